@@ -1,0 +1,1 @@
+"""Learns tasks from browsing logs, and predicts what a visitor wants next."""

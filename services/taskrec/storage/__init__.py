@@ -1,0 +1,1 @@
+"""Where data rests: SQL for what changes, and a file system for what does not."""

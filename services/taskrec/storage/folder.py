@@ -1,0 +1,86 @@
+"""A folder of immutable files, on a local disk or on S3."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import fs
+
+from taskrec.arrays import Arrays
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Pickles, so a partition function can take it to another machine."""
+
+    filesystem: fs.FileSystem
+    path: str
+
+    @classmethod
+    def at(cls, location: str | Path) -> "Folder":
+        """Opens a local path, or a URI such as `s3://bucket/prefix`."""
+        if "://" in str(location):
+            return cls(*fs.FileSystem.from_uri(location))
+        return cls(fs.LocalFileSystem(), Path(location).resolve().as_posix())
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.filesystem, self.path_of(name))
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def open(self, name: str) -> pa.NativeFile:
+        """Opens a file for reading at any offset."""
+        return self.filesystem.open_input_file(self.path_of(name))
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return bytes(file.read())
+
+    @contextmanager
+    def create(self, name: str, *, durable: bool = False) -> Iterator[pa.NativeFile]:
+        """Writes a file. A `durable` one is on disk when the block ends; a failed one is removed."""
+        path = Path(self.path_of(name))
+        if self.is_local:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with self.filesystem.open_output_stream(self.path_of(name), compression=None) as file:
+                yield file
+        except BaseException:
+            self.remove(name)
+            raise
+        if durable and self.is_local:
+            for entry in (path, path.parent, path.parent.parent):
+                descriptor = os.open(entry, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    def save_arrays(self, name: str, arrays: Arrays) -> None:
+        with self.create(name) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    def load_arrays(self, name: str, *only: str) -> Arrays:
+        """Reads the named arrays of a file that `save_arrays` wrote, or all of them."""
+        with self.open(name) as file, np.load(file) as archive:
+            return {key: archive[key] for key in only or archive.files}
+
+    def entries(self) -> list[fs.FileInfo]:
+        return list(self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True)))
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(self.path_of(name))
+
+    def delete(self) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_dir(self.path)
