@@ -1,0 +1,62 @@
+"""Sessions as arrays of ids: the form that training counts and that a request takes."""
+
+from dataclasses import dataclass
+
+from taskrec.arrays import Array, Bools, Hashes, Ids, Longs, take_rows
+from taskrec.storage.folder import Folder
+
+NONE = -1
+SERVED_EVENTS = 50
+"""Serving reads this many of a session's last events."""
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Session `s` is the events `offsets[s]:offsets[s + 1]`.
+
+    A *place* is a site together with a demand, so a step is a run of events at one place. An
+    event's link, place or action is `NONE` where it has none, or where the model does not know it.
+    """
+
+    offsets: Longs
+    links: Ids
+    places: Ids
+    actions: Ids
+    users: Hashes
+    """For each session, the hash of its user, or 0 if it is anonymous."""
+    starts: Longs
+    """For each session, the time of its first event in microseconds since 1970."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: Array) -> "Sessions":
+        offsets, events = take_rows(self.offsets, rows)
+        per_event = (self.links[events], self.places[events], self.actions[events])
+        return Sessions(offsets, *per_event, self.users[rows], self.starts[rows])
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The stored sessions of some visitors, in order of their start. No visitor spans two partitions."""
+
+    folder: Folder
+    name: str
+
+    def save(self, sessions: Sessions) -> None:
+        self.folder.save_arrays(self.name, vars(sessions))
+
+    def load(self) -> Sessions:
+        return Sessions(**self.folder.load_arrays(self.name))
+
+
+@dataclass(frozen=True)
+class Levels:
+    """How links, places, sites and demands nest."""
+
+    link_places: Ids
+    place_sites: Ids
+    place_demands: Ids
+    """`NONE` where the place's demand is unknown."""
+    clear_demands: Bools
+    """For each demand, whether it may be predicted: all but `search` and `navigation`."""
