@@ -1,0 +1,113 @@
+"""The model of what follows a session's actions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from taskrec.arrays import Array, Arrays, Floats, Ids, Longs, keep_items
+from taskrec.contexts import chains
+from taskrec.contexts.sequences import sample_sequences, split_sequences, steps_of
+from taskrec.errors import InvalidArgumentError
+from taskrec.plugin import Sequences
+from taskrec.sessions import NONE
+
+MAX_ACTIONS = 1 << chains.SYMBOL_BITS
+SAMPLED_ITEMS = 1_000_000
+ESCAPE = 4.0
+
+
+class Segment(NamedTuple):
+    start: int
+    end: int
+    context: int
+
+
+class ContextModel:
+    """Unknown actions (`NONE`) are skipped everywhere. The model is read-only, so threads may share it."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        # Fitted and memory-mapped arrays then have one type for numba, and need one compilation.
+        self._arrays = {name: np.asarray(array).view() for name, array in arrays.items()}
+        for array in self._arrays.values():
+            array.flags.writeable = False
+        self.contexts: Ids = self._arrays["contexts"]
+        self._table = tuple(self._arrays[name] for name in ("codes", "shares", "buckets"))
+        self._transitions = tuple(self._arrays[name] for name in ("offsets", "successors", "counts"))
+
+    @classmethod
+    def fit(cls, sequences: Sequences, contexts: Ids) -> "ContextModel":
+        if sequences.alphabet > MAX_ACTIONS:
+            raise InvalidArgumentError(
+                "actions", f"{sequences.alphabet:,} is over the limit of {MAX_ACTIONS:,}"
+            )
+        known = sequences.items != NONE
+        if not known.all():
+            offsets = keep_items(sequences.offsets, known)
+            sequences = Sequences(offsets, sequences.items[known], sequences.weights, sequences.alphabet)
+        contexts = np.array(contexts, np.int32)
+        sample = sample_sequences(sequences, SAMPLED_ITEMS)
+        trust = np.array([0.45, 0.35, 0.05, 0.15], np.float32)
+        return cls(
+            {"contexts": contexts, "trust": trust, **_table(sample, contexts), **_transitions(sequences)}
+        )
+
+    def arrays(self) -> Arrays:
+        return dict(self._arrays)
+
+    @property
+    def transitions(self) -> sparse.csr_array:
+        """How often each action directly followed each other one: [actions, actions]."""
+        return sparse.csr_array(self._transitions[::-1], shape=(len(self.contexts),) * 2)
+
+    def next_actions(self, offsets: Longs, items: Ids) -> Floats:
+        """The probability of each action after each sequence: [sequences, actions]."""
+        return self.next_after(items, offsets[:-1], offsets[1:])
+
+    def next_after(self, items: Ids, starts: Longs, ends: Longs) -> Floats:
+        """`next_actions` for stretches of `items`, which may overlap, as a session's prefixes do."""
+        return chains.predict(self._table, self.contexts, self._arrays["trust"], *_typed(items, starts, ends))
+
+    def published_next(self, offsets: Longs, items: Ids) -> Floats:
+        """TCD as published: the first-order model of the current context. Where it has none, zeros."""
+        stretches = _typed(items, offsets[:-1], offsets[1:])
+        return chains.predict_published(self._transitions, self.contexts, *stretches)
+
+    def segments(self, items: Ids) -> list[Segment]:
+        """Runs of one context, with exclusive ends. An unknown action stays in the run before it, if any."""
+        known = np.flatnonzero(items != NONE)
+        starts = known[np.diff(self.contexts[items[known]], prepend=NONE) != 0]
+        ends = [*starts[1:].tolist(), len(items)]
+        return list(map(Segment, starts.tolist(), ends, self.contexts[items[starts]].tolist()))
+
+    def current_context(self, items: Ids) -> int:
+        """The context of the last known action, or `NONE`."""
+        known = items[items != NONE]
+        return int(self.contexts[known[-1]]) if len(known) else NONE
+
+
+def _typed(items: Array, starts: Array, ends: Array) -> tuple[Ids, Longs, Longs]:
+    return np.array(items, np.int32), np.array(starts, np.int64), np.array(ends, np.int64)
+
+
+def _transitions(sequences: Sequences) -> Arrays:
+    _, positions, weights = steps_of(sequences)
+    steps = (sequences.items[positions - 1], sequences.items[positions])
+    counts = sparse.csr_array((weights, steps), shape=(sequences.alphabet,) * 2)
+    counts.eliminate_zeros()
+    return {
+        "offsets": counts.indptr.astype(np.int64),
+        "successors": counts.indices.astype(np.int32),
+        "counts": counts.data.astype(np.int64),
+    }
+
+
+def _table(sequences: Sequences, contexts: Ids) -> Arrays:
+    codes, weights = chains.code_steps(sequences.offsets, sequences.items, sequences.weights, contexts)
+    codes, where = np.unique(codes, return_inverse=True)
+    counts = np.bincount(where, weights)
+    _, history, kinds = np.unique(codes & ~chains.SYMBOLS, return_inverse=True, return_counts=True)
+    shares = counts / (np.bincount(history, counts) + ESCAPE * kinds)[history]
+    size = np.uint64(len(kinds) + 1)
+    buckets = np.searchsorted((codes >> 32) * size >> 32, np.arange(size + 1, dtype=np.uint64))
+    return {"codes": codes, "shares": shares.astype(np.float32), "buckets": buckets.astype(np.int32)}
