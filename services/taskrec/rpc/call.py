@@ -1,0 +1,27 @@
+"""The call that a thread is serving. Services read it here, so they need know nothing of gRPC or HTTP."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True)
+class Call:
+    request_id: str = ""
+    deadline: float | None = None
+    """On the clock of `time.monotonic`."""
+    is_active: Callable[[], bool] = lambda: True
+    """False once the caller has gone."""
+    datasets: frozenset[str] | None = None
+    """The only datasets that the caller may know of, or None for all."""
+    is_admin: bool = True
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Lets services in one process share work that they would each do for this call."""
+
+
+CALL: ContextVar[Call | None] = ContextVar("call", default=None)
+
+
+def current_call() -> Call:
+    return CALL.get() or Call()
