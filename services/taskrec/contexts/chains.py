@@ -2,7 +2,7 @@
 
 A *chain* is the hashes of a history's last 0, 1, 2... symbols. One sorted table holds the models of all
 chains: a *code* is a hash whose low bits name what came next, and its *share* is the probability that
-this order gives to it. What an order leaves over goes to the next lower one (Witten-Bell smoothing).
+this order gives to it. What an order leaves over goes to the next lower one (interpolated discounting).
 """
 
 import numba
@@ -20,8 +20,10 @@ ACTION_ORDER, SWITCH_ORDER, CONTEXT_ORDER = 5, 5, 4
 CODES_PER_STEP = ACTION_ORDER + SWITCH_ORDER + CONTEXT_ORDER + 3
 ACTIONS, SWITCHES, START = -1, -2, -3
 """The seeds of two chains, and the symbol before a session. A context's chain has its id for a seed."""
-EXPERTS = 4
-DECAY = 0.8
+FLOOR = 1e-6
+ACTION, EXPECTED, AFTER_LATEST, USES, RECENT_USES, AFTER_ONE, AFTER_TWO, FOLLOWERS, LENGTH, AGE = range(10)
+SIGNS = AGE + 6
+"""The columns that describe an action of the session. Those from `AGE` on say how long ago it last came."""
 
 kernel = numba.njit(nogil=True, cache=True)
 
@@ -68,7 +70,7 @@ def _chain(history: Ids, contexts: Ids, seed: int, keys: Hashes) -> int:
 
 @kernel
 def code_steps(offsets: Longs, items: Ids, weights: Longs, contexts: Ids) -> tuple[Hashes, Longs]:
-    """The codes of every item after its history, with their weights. Each is at most [items * 17]."""
+    """The codes of every item after its history, with their weights. At most CODES_PER_STEP for each item."""
     codes = np.empty(len(items) * CODES_PER_STEP, np.uint64)
     counts = np.empty(len(codes), np.int64)
     window = np.empty(WINDOW, np.int32)
@@ -102,52 +104,90 @@ def _spread(table: Table, keys: Hashes, mass: float, out: Floats) -> float:
 
 
 @kernel
-def _repeat(history: Ids, recent: float, matched: float, out: Floats) -> None:
-    """Shares `recent` among the session's own actions, and `matched` among what followed its ending before."""
-    for final in (False, True):
-        if not final:
-            recent_total = matched_total = 0.0
-        decayed = 1.0
-        for age in range(len(history)):
-            same = 0
-            while same < min(age, 3) + 0 * age and age + 1 + same < len(history):
-                if history[same] != history[age + 1 + same]:
-                    break
-                same += 1
-            match = decayed**0.3 * 4.0**same
-            if final:
-                out[history[age]] += recent * decayed / recent_total + matched * match / matched_total
-            else:
-                recent_total += decayed
-                matched_total += match
-            decayed *= DECAY
+def _describe(history: Ids, expected: Floats, slots: Ids, signs: Floats) -> int:
+    """Writes what the session itself says of each of its distinct actions, latest first; gives their number.
+
+    expected: [actions], from the chains; slots: [actions], scratch; signs: [WINDOW, SIGNS].
+    """
+    for action in history:
+        slots[action] = -1
+    distinct, followers = 0, 0
+    for age in range(len(history)):
+        if slots[history[age]] < 0:
+            slots[history[age]] = distinct
+            signs[distinct] = 0
+            signs[distinct, ACTION] = history[age]
+            signs[distinct, EXPECTED] = np.log(expected[history[age]])
+            signs[distinct, AGE + min(age, SIGNS - AGE - 1)] = 1
+            distinct += 1
+        slot = slots[history[age]]
+        signs[slot, USES] += 1
+        signs[slot, RECENT_USES] += 1 / (age + 1)
+        if age + 1 < len(history) and history[age + 1] == history[0]:
+            signs[slot, AFTER_ONE] += 1
+            signs[slot, AFTER_TWO] += age + 2 < len(history) and history[age + 2] == history[1]
+            signs[slot, AFTER_LATEST] += followers == 0
+            followers += 1
+    for slot in range(distinct):
+        signs[slot, FOLLOWERS], signs[slot, LENGTH] = followers, len(history)
+        for count in range(USES, AGE):
+            if signs[slot, count]:
+                signs[slot, count] = np.log(np.float32(1) + signs[slot, count])
+    return distinct
 
 
 @kernel
-def predict(table: Table, contexts: Ids, trust: Floats, items: Ids, starts: Longs, ends: Longs) -> Floats:
-    """The mixture of the experts after each `items[start:end]`. trust: [EXPERTS]; result: [rows, actions]."""
+def _expect(table: Table, contexts: Ids, history: Ids, keys: Hashes, switches: Floats, out: Floats) -> None:
+    """Half by the model of all actions, half by the next context and then by that context's own model."""
+    out[:] = FLOOR
+    switches[:] = 0
+    _spread(table, keys[: _chain(history, contexts, np.int64(ACTIONS), keys)], 0.5, out)
+    _spread(table, keys[: _chain(history, contexts, np.int64(SWITCHES), keys)], 0.5, switches)
+    for context in range(len(switches)):
+        if switches[context] > 0:
+            _spread(
+                table, keys[: _chain(history, contexts, context, keys)], np.float64(switches[context]), out
+            )
+
+
+@kernel
+def predict(
+    table: Table, contexts: Ids, habits: Floats, items: Ids, starts: Longs, ends: Longs, signs: Floats
+) -> Floats:
+    """The probability of each action after each `items[start:end]`: [rows, actions].
+
+    Each action of the session is scaled by the exponential of its signs times `habits`, [SIGNS].
+    signs: [1, WINDOW, SIGNS] as scratch, or [rows, WINDOW, SIGNS] to keep each row's.
+    """
     actions = len(contexts)
-    out = np.zeros((len(starts), actions), np.float32)
-    window = np.empty(WINDOW, np.int32)
-    keys = np.empty(CODES_PER_STEP, np.uint64)
-    switches = np.empty(actions, np.float32)
-    for row in range(len(starts) if actions else 0):
+    out = np.empty((len(starts), actions), np.float32)
+    window, slots = np.empty(WINDOW, np.int32), np.empty(actions, np.int32)
+    keys, switches = np.empty(CODES_PER_STEP, np.uint64), np.empty(actions, np.float32)
+    for row in range(len(starts)):
         history = window[: _recall(items, starts[row], ends[row], actions, window)]
-        _spread(table, keys[: _chain(history, contexts, np.int64(ACTIONS), keys)], trust[0] * 1.0, out[row])
-        switches[:] = 0
-        _spread(table, keys[: _chain(history, contexts, np.int64(SWITCHES), keys)], trust[1] * 1.0, switches)
-        for context in range(actions):
-            if switches[context] > 0:
-                length = _chain(history, contexts, context, keys)
-                _spread(table, keys[:length], switches[context] * 1.0, out[row])
-        _repeat(history, trust[2] * 1.0, trust[3] * 1.0, out[row])
+        _expect(table, contexts, history, keys, switches, out[row])
+        own = signs[row % len(signs)]
+        for slot in range(_describe(history, out[row], slots, own)):
+            pull = 0.0
+            for sign in range(EXPECTED, SIGNS):
+                pull += own[slot, sign] * habits[sign]
+            out[row, np.int64(own[slot, ACTION])] *= np.exp(min(max(pull, -20), 20))
         total = 0.0
         for action in range(actions):
-            out[row, action] += 1e-9
             total += out[row, action]
         for action in range(actions):
             out[row, action] /= total
     return out
+
+
+@kernel
+def count_transitions(offsets: Longs, items: Ids, weights: Longs, actions: int) -> Longs:
+    """How often each action directly follows each other one: [actions, actions]."""
+    counts = np.zeros((actions, actions), np.int64)
+    for row in range(len(weights)):
+        for position in range(offsets[row] + 1, offsets[row + 1]):
+            counts[items[position - 1], items[position]] += weights[row]
+    return counts
 
 
 @kernel

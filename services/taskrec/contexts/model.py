@@ -7,14 +7,18 @@ from scipy import sparse
 
 from taskrec.arrays import Array, Arrays, Floats, Ids, Longs, keep_items
 from taskrec.contexts import chains
+from taskrec.contexts.habits import fit_habits
 from taskrec.contexts.sequences import sample_sequences, split_sequences, steps_of
 from taskrec.errors import InvalidArgumentError
 from taskrec.plugin import Sequences
 from taskrec.sessions import NONE
 
 MAX_ACTIONS = 1 << chains.SYMBOL_BITS
-SAMPLED_ITEMS = 1_000_000
-ESCAPE = 4.0
+SAMPLED_ITEMS = 500_000
+"""The variable-order models learn from about this many actions. First-order counts use all."""
+DISCOUNT, ESCAPE = 0.9, 3.0
+"""For each kind of successor, the count taken from it and the further count given to the next lower order."""
+HABIT_STEPS = 20_000
 
 
 class Segment(NamedTuple):
@@ -47,10 +51,11 @@ class ContextModel:
             sequences = Sequences(offsets, sequences.items[known], sequences.weights, sequences.alphabet)
         contexts = np.array(contexts, np.int32)
         sample = sample_sequences(sequences, SAMPLED_ITEMS)
-        trust = np.array([0.45, 0.35, 0.05, 0.15], np.float32)
-        return cls(
-            {"contexts": contexts, "trust": trust, **_table(sample, contexts), **_transitions(sequences)}
-        )
+        fixed = {"contexts": contexts, **_transitions(sequences)}
+        # On steps that the chains have counted, habits would only learn to trust the chains.
+        counted, held_out = split_sequences(sample, (0.8, 0.2))
+        trial = cls({**fixed, **_table(counted, contexts), "habits": np.zeros(chains.SIGNS, np.float32)})
+        return cls({**fixed, **_table(sample, contexts), "habits": trial._learn_habits(held_out)})
 
     def arrays(self) -> Arrays:
         return dict(self._arrays)
@@ -66,7 +71,7 @@ class ContextModel:
 
     def next_after(self, items: Ids, starts: Longs, ends: Longs) -> Floats:
         """`next_actions` for stretches of `items`, which may overlap, as a session's prefixes do."""
-        return chains.predict(self._table, self.contexts, self._arrays["trust"], *_typed(items, starts, ends))
+        return self._predict(items, starts, ends, np.empty((1, chains.WINDOW, chains.SIGNS), np.float32))
 
     def published_next(self, offsets: Longs, items: Ids) -> Floats:
         """TCD as published: the first-order model of the current context. Where it has none, zeros."""
@@ -85,16 +90,27 @@ class ContextModel:
         known = items[items != NONE]
         return int(self.contexts[known[-1]]) if len(known) else NONE
 
+    def _predict(self, items: Ids, starts: Longs, ends: Longs, signs: Floats) -> Floats:
+        stretches = _typed(items, starts, ends)
+        return chains.predict(self._table, self.contexts, self._arrays["habits"], *stretches, signs)
+
+    def _learn_habits(self, held_out: Sequences) -> Floats:
+        starts, ends, weights = steps_of(held_out)
+        limit = min(HABIT_STEPS, (1 << 25) // max(len(self.contexts), 1))
+        chosen = np.random.default_rng(0).permutation(len(ends))[:limit]
+        signs = np.zeros((len(chosen), chains.WINDOW, chains.SIGNS), np.float32)
+        expected = self._predict(held_out.items, starts[chosen], ends[chosen], signs)
+        return fit_habits(signs, expected, held_out.items[ends[chosen]], weights[chosen])
+
 
 def _typed(items: Array, starts: Array, ends: Array) -> tuple[Ids, Longs, Longs]:
     return np.array(items, np.int32), np.array(starts, np.int64), np.array(ends, np.int64)
 
 
 def _transitions(sequences: Sequences) -> Arrays:
-    _, positions, weights = steps_of(sequences)
-    steps = (sequences.items[positions - 1], sequences.items[positions])
-    counts = sparse.csr_array((weights, steps), shape=(sequences.alphabet,) * 2)
-    counts.eliminate_zeros()
+    counts = sparse.csr_array(
+        chains.count_transitions(sequences.offsets, sequences.items, sequences.weights, sequences.alphabet)
+    )
     return {
         "offsets": counts.indptr.astype(np.int64),
         "successors": counts.indices.astype(np.int32),
@@ -107,7 +123,7 @@ def _table(sequences: Sequences, contexts: Ids) -> Arrays:
     codes, where = np.unique(codes, return_inverse=True)
     counts = np.bincount(where, weights)
     _, history, kinds = np.unique(codes & ~chains.SYMBOLS, return_inverse=True, return_counts=True)
-    shares = counts / (np.bincount(history, counts) + ESCAPE * kinds)[history]
+    shares = (counts - DISCOUNT) / (np.bincount(history, counts) + ESCAPE * kinds)[history]
     size = np.uint64(len(kinds) + 1)
     buckets = np.searchsorted((codes >> 32) * size >> 32, np.arange(size + 1, dtype=np.uint64))
     return {"codes": codes, "shares": shares.astype(np.float32), "buckets": buckets.astype(np.int32)}
