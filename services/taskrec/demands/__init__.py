@@ -1,0 +1,13 @@
+"""Which demand a link serves: the directory's rules, and those learned from a log."""
+
+from taskrec.demands.directory import DROPPED_DEMANDS, PAPER_DEMANDS, Directory, normalise_demand
+from taskrec.links.patterns import PatternSet, normalise_pattern
+
+__all__ = [
+    "DROPPED_DEMANDS",
+    "PAPER_DEMANDS",
+    "Directory",
+    "PatternSet",
+    "normalise_demand",
+    "normalise_pattern",
+]

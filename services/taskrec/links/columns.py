@@ -1,0 +1,68 @@
+"""Cleaning for whole columns. Python sees only the distinct values that are not plain."""
+
+import polars as pl
+
+from taskrec.links.cleaning import MAX_URL_LENGTH, OTHER_SCHEME, PLAIN, SAME_IN_KEYS, BadUrl, parse_and_scrub
+from taskrec.links.noise import noise_of
+from taskrec.links.scrubbing import SIGNED, SUSPECT_PATH, SUSPECT_QUERY, redact_words
+
+
+def clean_urls(urls: pl.Series) -> pl.DataFrame:
+    """For each row: the cleaned `url`, or the reason why it is `rejected` or `filtered`; and its `noise`.
+
+    All four are text, and null where they do not apply. `noise` is `asset` or `tracker`.
+    """
+    rows = urls.cast(pl.String).to_frame("text")
+    text, url, reason = pl.col("text"), pl.col("url"), pl.col("reason")
+    is_plain = (
+        text.str.contains(f"^{PLAIN}$")
+        & (text.str.len_bytes() < MAX_URL_LENGTH // 2)
+        & ~("/" + text).str.contains(f"{SUSPECT_PATH}|{SIGNED}")
+        & ~text.str.contains(SUSPECT_QUERY)
+    )
+    distinct = rows.drop_nulls().unique().with_columns(is_plain=is_plain)
+    whole = pl.when(text.str.contains("^https?://")).then(text)
+    whole = whole.otherwise("https://" + text)
+    plain = distinct.filter("is_plain").select(text, url=whole, reason=pl.lit(None, pl.String))
+    plain = plain.with_columns(pl.when(url.str.contains("^https?://[^/]*$")).then(url + "/").otherwise(url))
+    others = [_outcome(other) for other in distinct.filter(~pl.col("is_plain"))["text"]]
+    cleaned = pl.concat([plain, pl.DataFrame(others, plain.schema, orient="row")])
+    outcomes = cleaned.select(
+        text,
+        url,
+        rejected=pl.when(reason != OTHER_SCHEME).then(reason),
+        filtered=pl.when(reason == OTHER_SCHEME).then(reason),
+        noise=noise_of(cleaned.select(site=link_sites(url), target=_targets(url))),
+    )
+    return rows.join(outcomes, on="text", how="left", maintain_order="left").drop("text")
+
+
+def clean_actions(actions: pl.Series) -> pl.Series:
+    """The actions, with each e-mail address or other secret in them replaced."""
+    actions = actions.cast(pl.String)
+    suspects = actions.filter(actions.str.contains(f"[@%=/]|^eyJ| eyJ|{SIGNED}")).unique()
+    return actions.replace({action: redact_words(action) for action in suspects})
+
+
+def link_keys(urls: pl.Expr) -> pl.Expr:
+    """The identity of each cleaned URL."""
+    parts = _targets(urls).str.replace_many(SAME_IN_KEYS).str.splitn("?", 2)
+    query = parts.struct[1].str.replace_all("%20", "+", literal=True).str.split("&").list.sort()
+    return link_sites(urls) + parts.struct[0] + ("?" + query.list.join("&")).fill_null("")
+
+
+def link_sites(urls: pl.Expr) -> pl.Expr:
+    authority = urls.str.splitn("/", 4).struct[2]
+    return authority.str.strip_prefix("www.").str.replace(r":[0-9]+$", "")
+
+
+def _targets(urls: pl.Expr) -> pl.Expr:
+    """The path and the query."""
+    return "/" + urls.str.splitn("/", 4).struct[3]
+
+
+def _outcome(text: str) -> tuple[str, str | None, str | None]:
+    try:
+        return text, parse_and_scrub(text).url, None
+    except BadUrl as error:
+        return text, None, error.reason

@@ -1,0 +1,107 @@
+"""Recognises the links and the sites that an answer must not hold, or only when many people have them."""
+
+from functools import cache
+
+import polars as pl
+
+from taskrec.links.columns import link_keys, link_sites
+from taskrec.links.lists import read_lists
+from taskrec.links.patterns import PatternMap
+from taskrec.links.scrubbing import REDACTED
+
+_END = r"(?:\.(?:php|aspx?|html?|jsp|do|action|cgi|srf))?(?:[/?;]|$)"
+_ALWAYS_ACCOUNT = (
+    r"(?:log|sign)[-_]?(?:in|on|out|off)|sign[-_]?up|servicelogin|wp-(?:admin|login)|phpmyadmin|oauth2?|sso"
+    r"|(?:my|your|create|user|customer)[-_]?account|(?:shopping|view|my|add[-_]?to)[-_]?(?:cart|basket|bag)"
+    r"|(?:reset|forgot|change|lost)[-_]?password|password[-_]?(?:reset|recovery)|unsubscribe|magic[-_]?link"
+    r"|(?:verify|confirm)[-_]?(?:email|account)|(?:de)?connexion|mon[-_]?(?:compte|panier)|a[nb]melden"
+    r"|mein[-_]?konto|warenkorb|mi[-_]?cuenta|iniciar[-_]?sesion|minha[-_]?conta"
+)
+# These are also ordinary words, so they count only where a site's own pages sit: at the top.
+_ACCOUNT_AT_TOP = (
+    r"accounts?|cart|checkouts?|admin|administrator|auth|register|settings|preferences|password|billing"
+    r"|panier|compte|konto|kasse|carrito|carrello|carrinho|winkelwagen|koszyk"
+)
+_TOP = r"(?:/(?:[a-z]{2}(?:[-_][A-Za-z]{2})?|shop|store|app|web|site|secure|my|users?|customers?|index\.php))"
+_ACCOUNT_PAGE = (
+    rf"^[^?]*/(?i:{_ALWAYS_ACCOUNT}){_END}|^/(?i:{_ACCOUNT_AT_TOP}){_END}"
+    rf"|^{_TOP}{{0,3}}/(?:(?:{_ACCOUNT_AT_TOP}){_END}|(?:basket|bag|profile|reset|confirm|verify)/?(?:\?|$))"
+    r"|^[^?]*/(?:cart|checkout|admin|account)\.(?:php|aspx?|jsp)"
+)
+_CONTENT = (
+    r"(?i)^(?:/[^/?]*)?/(?:wiki|docs?|blog|articles?|tags?|topics?|questions|dictionary|definition|r|search)/"
+)
+_ACCOUNT_ANYWHERE = (
+    rf"/{REDACTED}(?:[/?]|$)|Special(?::|%3A)(?:UserLog|CreateAccount|Preferences|PasswordReset)|/wp-admin/"
+    r"|[?&](?i:action|do|mode|page|route|controller|view)=(?i:log_?(?:in|out)|sign_?(?:in|out|up)|register"
+    r"|cart|checkout|account|my-account|authentication)(?:[&/%]|$)"
+)
+_ACCOUNT_SITE = (
+    r"^(?:[^.]+\.)?(?:accounts?|myaccount|log[io]n|logout|sign-?in|sign-?up|sso|o?auth|idp|idmsa|appleid|adfs"
+    r"|passport|secure-?login|admin|cart|checkout)[0-9]*\.(?:[^.]{4,}\.[^.]+|[^.]+\.(?:[a-z]{3,}|[^.]+\..+))$"
+    r"|\.(?:okta|auth0|onelogin|b2clogin)\.com$"
+)
+
+_PRIVATE_SITE = (
+    r"^(?:(?:0|10|127)\.[0-9]+|192\.168|169\.254|172\.(?:1[6-9]|2[0-9]|3[01])"
+    r"|100\.(?:6[4-9]|[7-9][0-9]|1[01][0-9]|12[0-7]))\.[0-9]+\.[0-9]+$|^\[(?:::|f[cd][0-9a-f]{2}:|fe[89ab].:)"
+    r"|^[^.\[]+$|\.(?:local|localhost|localdomain|internal|intranet|intra|lan|corp|home|private|arpa|onion)$"
+    r"|(?:^|\.)(?:intranet|internal|corp)\.[^.]+\.|^fritz\.box$"
+)
+_ADULT_OR_GAMBLING_SITE = (
+    r"porn|xxx|hentai|xvideos|xhamster|xnxx|camgirl|sexcam|sextube|livesex|freesex|milfs?[.-]|erotic|fuck"
+    r"|(?:^|[.-])(?:sex[eoy]?|escorts?|nudes?|nsfw|slots|bingo|betting|gambling|sportsbook)[0-9]*[.-]"
+    r"|casino|poker(?:[^a-z]|stars|room|site)|(?:^|[.-])(?:bet[0-9]+|[0-9]+x?bet)\."
+    r"|\.(?:adult|sex|sexy|bet|poker|bingo)$"
+)
+
+_ID = (
+    r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{20}|[0-9]{16}|[0-9]{3}-[0-9]{7}-[0-9]{7}"
+    r"|^meet\.google\.com/[a-z]{3}-"
+)
+_UNLIKE_WORDS = r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z]{2}|[a-z][A-Z][a-z]?[A-Z0-9]|(?i:[b-df-hj-np-tv-xz]{6})"
+
+
+def describe_links(urls: pl.Series) -> pl.DataFrame:
+    """The `key`, `site`, `path`, `is_account_page` and `has_token` of each cleaned URL."""
+    url, key, site = pl.col("url"), pl.col("key"), pl.col("site")
+    links = urls.cast(pl.String).to_frame("url").select(key=link_keys(url), site=link_sites(url))
+    target = pl.col("target")
+    return links.with_columns(target=key.str.strip_prefix(site)).select(
+        key,
+        site,
+        path=target.str.splitn("?", 2).struct[0],
+        is_account_page=(target.str.contains(_ACCOUNT_PAGE) & ~target.str.contains(_CONTENT))
+        | target.str.contains(_ACCOUNT_ANYWHERE)
+        | site.str.contains(_ACCOUNT_SITE),
+        has_token=holds_token(key),
+    )
+
+
+def describe_sites(sites: pl.Series) -> pl.DataFrame:
+    """Whether each site `is_restricted` (private, adult or gambling), and whether it `is_account_site`."""
+    sites = sites.cast(pl.String)
+    by_name = sites.str.contains(f"{_PRIVATE_SITE}|{_ADULT_OR_GAMBLING_SITE}")
+    is_restricted = (_listed_hosts().get_all(sites) != "not_restricted").fill_null(by_name)
+    return pl.DataFrame(
+        {"is_restricted": is_restricted, "is_account_site": sites.str.contains(_ACCOUNT_SITE)}
+    )
+
+
+def holds_token(text: pl.Expr) -> pl.Expr:
+    """Whether a text holds a long id, or a long run that changes between cases and digits as no words do."""
+    text = text.str.replace_all("%[0-9A-F]{2}", " ")
+
+    def has_run(run: str, oddities: int) -> pl.Expr:
+        is_random = pl.element().str.count_matches(_UNLIKE_WORDS) >= oddities
+        return text.str.extract_all(run).list.eval(is_random).list.any()
+
+    return text.str.contains(_ID) | has_run("[A-Za-z0-9]{14,}", 2) | has_run("[A-Za-z0-9_-]{20,}", 4)
+
+
+@cache
+def _listed_hosts() -> PatternMap:
+    lists = read_lists("taskrec.links", "hosts.toml")
+    return PatternMap(
+        {host: kind for kind in ("adult", "gambling", "not_restricted") for host in lists[kind]}
+    )
