@@ -1,9 +1,10 @@
 """The contract between taskrec and a miner. A plugin needs nothing else of the host."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from itertools import chain, islice, pairwise, takewhile
+from typing import ClassVar, Self
 
 import numpy as np
 import pluggy
@@ -13,6 +14,15 @@ CONTRACT = 1
 hookimpl = pluggy.HookimplMarker("taskrec")
 
 OptionValue = bool | int | float | str
+
+
+def _pack(rows: Sequence[Sequence[int]]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    return np.cumsum([0, *map(len, rows)]), np.fromiter(chain.from_iterable(rows), np.int32)
+
+
+def _unpack(offsets: NDArray[np.int64], items: NDArray[np.int32]) -> list[list[int]]:
+    flat = items.tolist()
+    return [flat[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,25 @@ class Sequences:
     weights: NDArray[np.int64]
     alphabet: int
 
+    @classmethod
+    def from_lists(cls, rows: Sequence[Sequence[int]], weights: Sequence[int] | None = None) -> Self:
+        offsets, items = _pack(rows)
+        counts = np.ones(len(rows), np.int64) if weights is None else np.array(weights, np.int64)
+        return cls(offsets, items, counts, int(items.max(initial=-1)) + 1)
+
+    def to_lists(self) -> list[list[int]]:
+        return _unpack(self.offsets, self.items)
+
 
 @dataclass(frozen=True)
 class Constraints:
+    """Each field is a test of its own on a pattern, and `top_k` picks among those that pass them all.
+
+    `max_gap` bounds the distance between neighbours, so 1 means adjacent. A pattern is `closed` if no longer
+    pattern that holds it has its support, and `maximal` if none is frequent. A miner never gets
+    `max_gap` together with either.
+    """
+
     min_support: int
     min_length: int = 1
     max_length: int | None = None
@@ -48,6 +74,53 @@ class PatternBatch:
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
     supports: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.supports)
+
+    @classmethod
+    def from_lists(cls, patterns: Sequence[tuple[Sequence[int], int]]) -> Self:
+        offsets, items = _pack([items for items, _ in patterns])
+        return cls(offsets, items, np.array([support for _, support in patterns], np.int64))
+
+    def to_lists(self) -> list[tuple[list[int], int]]:
+        return list(zip(_unpack(self.offsets, self.items), self.supports.tolist(), strict=True))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        if not batches:
+            return cls.from_lists([])
+        offsets = np.zeros(sum(map(len, batches)) + 1, np.int64)
+        done = 0
+        for batch in batches:
+            np.add(batch.offsets[1:], offsets[done], out=offsets[done + 1 : done + 1 + len(batch)])
+            done += len(batch)
+        items = np.concatenate([batch.items for batch in batches])
+        return cls(offsets, items, np.concatenate([batch.supports for batch in batches]))
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = np.concatenate(([0], np.cumsum(lengths)))
+        positions = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], lengths)
+        return type(self)(offsets, self.items[positions], self.supports[rows])
+
+    def best(self, k: int) -> Self:
+        """What `top_k` keeps: the highest supports, then the shortest patterns, then the smallest ids.
+
+        If there are k patterns or more, the last row is the k-th best. The others are in no set order.
+        """
+        if len(self) < k:
+            return self
+        lengths = np.diff(self.offsets)
+        order = np.lexsort((lengths, -self.supports))
+        last = order[k - 1]
+        ranks = np.flatnonzero(
+            (self.supports[order] == self.supports[last]) & (lengths[order] == lengths[last])
+        )
+        tied = order[ranks]
+        spelled = self.items[self.offsets[tied, None] + np.arange(lengths[last])].astype(">u4")
+        order[ranks] = tied[np.argsort(spelled.view(f"S{4 * lengths[last]}").ravel())]
+        return self.take(order[:k])
 
 
 @dataclass(frozen=True)
@@ -89,7 +162,25 @@ class PatternMiner(Miner):
     """The fields of `Constraints` that the miner applies itself, besides `min_support`."""
 
     @abstractmethod
-    def mine(self, sequences: Sequences, constraints: Constraints, run: Run) -> Iterable[PatternBatch]: ...
+    def mine(self, sequences: Sequences, constraints: Constraints, run: Run) -> Iterable[PatternBatch]:
+        """Yields each pattern once, in any order. A batch belongs to the host once it is yielded."""
+
+
+class ListMiner(PatternMiner):
+    """A pattern miner over plain lists: write `find` instead of `mine`."""
+
+    @abstractmethod
+    def find(
+        self, sequences: list[list[int]], weights: list[int], constraints: Constraints, run: Run
+    ) -> Iterable[tuple[Sequence[int], int]]:
+        """Yields each pattern with its support: the sum of the weights of the sequences that hold it."""
+
+    def mine(self, sequences: Sequences, constraints: Constraints, run: Run) -> Iterator[PatternBatch]:
+        found = self.find(sequences.to_lists(), sequences.weights.tolist(), constraints, run)
+        # Each pattern is copied at once, since a search often goes on to change the list that it yielded.
+        copies = ((tuple(items), support) for items, support in takewhile(lambda _: not run.cancel[0], found))
+        while patterns := list(islice(copies, 1024)):
+            yield PatternBatch.from_lists(patterns)
 
 
 class ContextMiner(Miner):

@@ -1,0 +1,142 @@
+"""Finds the installed miners. A faulty plugin is reported by name, and the others carry on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.metadata import EntryPoint, distribution, entry_points
+from typing import TypeVar
+
+import pluggy
+
+from taskrec import plugin
+from taskrec.errors import unknown
+from taskrec.miners.constraints import OPTIONAL
+from taskrec.miners.faults import MinerError, summary
+from taskrec.miners.options import check_options
+from taskrec.plugin import CONTRACT, ContextMiner, Miner, Option, PatternMiner
+
+PROJECT = "taskrec"
+"""The name of the entry point group, of the pluggy project and of this distribution."""
+
+Kind = TypeVar("Kind", bound=Miner)
+
+
+@dataclass(frozen=True)
+class MinerInfo:
+    name: str
+    """The entry point's name, if the plugin failed before it registered a miner."""
+    kind: str
+    """`pattern` or `context`; empty if the plugin failed before it registered a miner."""
+    distribution: str
+    version: str
+    applies: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+    error: str = ""
+    """Why the miner cannot be used; empty if it can."""
+
+
+_Entry = tuple[MinerInfo, Miner | None]
+
+
+class Registry:
+    """Asking for a built-in miner imports no other plugin. Anything else imports them all."""
+
+    def describe(self) -> list[MinerInfo]:
+        return [info for info, _ in self._entries]
+
+    def miner(self, name: str) -> Miner:
+        return self._find(name, Miner, "")  # type: ignore[type-abstract]
+
+    def pattern_miner(self, name: str) -> PatternMiner:
+        return self._find(name, PatternMiner, "pattern")  # type: ignore[type-abstract]
+
+    def context_miner(self, name: str) -> ContextMiner:
+        return self._find(name, ContextMiner, "context")  # type: ignore[type-abstract]
+
+    def _find(self, name: str, base: type[Kind], kind: str) -> Kind:
+        entries = _built_in(name) if name in _own_points() else self._entries
+        named = [(info, miner) for info, miner in entries if info.name == name]
+        for _, miner in named:
+            if isinstance(miner, base):
+                return miner
+        for info, _ in named:
+            if info.error:
+                raise MinerError(info.error)
+        usable = [info.name for info in self.describe() if not info.error and kind in ("", info.kind)]
+        missing = unknown(f"{kind} miner".strip(), name, usable)
+        # A plugin that did not load may be the one that has this miner.
+        broken = [info.error for info in self.describe() if not info.kind]
+        raise type(missing)("; ".join([str(missing), *broken[:5]]))
+
+    @cached_property
+    def _entries(self) -> list[_Entry]:
+        own = [entry for name in _own_points() for entry in _built_in(name)]
+        points = [point for point in entry_points(group=PROJECT) if _origin(point)[0] != PROJECT]
+        others = [entry for point in points for entry in _load(point)]
+        claims = defaultdict(list)
+        for info, miner in own + others:
+            if miner is not None:
+                claims[info.name].append(info.distribution)
+        # A built-in keeps its name. Between strangers nobody can tell which one a user means.
+        for index, (info, miner) in enumerate(others):
+            if miner is not None and len(claims[info.name]) > 1:
+                rivals = " and ".join(sorted(claims[info.name]))
+                others[index] = _faulty(info, f"takes a name that another has: {rivals} both register it")
+        return own + sorted(others, key=lambda entry: (entry[0].name, entry[0].distribution))
+
+
+def load_registry() -> Registry:
+    return Registry()
+
+
+@cache
+def _own_points() -> dict[str, EntryPoint]:
+    return {point.name: point for point in distribution(PROJECT).entry_points.select(group=PROJECT)}
+
+
+@cache
+def _built_in(name: str) -> list[_Entry]:
+    return list(_load(_own_points()[name]))
+
+
+def _origin(point: EntryPoint) -> tuple[str, str]:
+    return (point.dist.name, point.dist.version) if point.dist else ("", "")
+
+
+def _faulty(info: MinerInfo, problem: str) -> _Entry:
+    return replace(info, error=f"plugin {info.name!r} of {info.distribution} {problem}"), None
+
+
+def _load(point: EntryPoint) -> Iterator[_Entry]:
+    """Each entry point has a manager of its own, so that a fault can be traced to it."""
+    unnamed = MinerInfo(point.name, "", *_origin(point))
+    miners: list[Miner] = []
+    try:
+        manager = pluggy.PluginManager(PROJECT)
+        manager.add_hookspecs(plugin)
+        manager.register(point.load())
+        manager.hook.register_miners(register=miners.append)
+        if not miners:
+            yield _faulty(unnamed, "registers no miner: it needs a register_miners function under @hookimpl")
+        yield from [_admit(miner, unnamed) for miner in miners]
+    except (Exception, SystemExit) as error:
+        yield _faulty(unnamed, f"failed to load: {summary(error)}")
+
+
+def _admit(miner: object, info: MinerInfo) -> _Entry:
+    if not isinstance(miner, PatternMiner | ContextMiner):
+        return _faulty(info, f"registers {miner!r:.80}, not an instance of PatternMiner or ContextMiner")
+    if not isinstance(getattr(miner, "name", None), str) or not miner.name:
+        return _faulty(info, "registers a miner that has no name")
+    info = replace(info, name=miner.name, kind="pattern" if isinstance(miner, PatternMiner) else "context")
+    if miner.contract != CONTRACT:
+        return _faulty(info, f"targets contract {miner.contract}, but this taskrec has contract {CONTRACT}")
+    applies = set(miner.applies) if isinstance(miner, PatternMiner) else set()
+    if strange := applies - {"min_support", *OPTIONAL}:
+        return _faulty(info, f"claims to apply {min(strange)!r}, which is not a constraint")
+    if not all(type(option.default) in (bool, int, float, str) for option in miner.options):
+        return _faulty(info, "has an option whose default is not a bool, int, float or str")
+    check_options(miner.options, {})
+    applied = tuple(name for name in OPTIONAL if name in applies)
+    return replace(info, applies=applied, options=tuple(miner.options)), miner

@@ -1,0 +1,151 @@
+"""Runs a miner, trusting nothing that it returns."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from taskrec.arrays import Array, Bools
+from taskrec.miners.budget import Budget
+from taskrec.miners.constraints import (
+    MAX_PATTERNS,
+    OPTIONAL,
+    check_constraints,
+    check_count,
+    left_to_host,
+    without,
+)
+from taskrec.miners.faults import blaming, malformed
+from taskrec.miners.options import check_options
+from taskrec.miners.ordering import closed_among, in_order, is_ascending
+from taskrec.plugin import (
+    Clustering,
+    Constraints,
+    ContextMiner,
+    Miner,
+    PatternBatch,
+    PatternMiner,
+    Run,
+    Sequences,
+)
+
+
+def run_pattern_miner(
+    miner: PatternMiner,
+    sequences: Sequences,
+    constraints: Constraints,
+    run: Run,
+    max_patterns: int = MAX_PATTERNS,
+) -> PatternBatch:
+    """The patterns in dictionary order of their ids, so the same from every miner and thread count."""
+    check_constraints(constraints, miner.name, miner.applies)
+    check_count("max_patterns", max_patterns)
+    left = left_to_host(constraints, miner.applies)
+    told, filters = without(constraints, left), without(constraints, set(OPTIONAL) - left)
+    run = replace(run, options=check_options(miner.options, run.options))
+    # What the host goes on to drop is not the user's result, but must not go on for ever either.
+    budget = Budget(max(max_patterns, MAX_PATTERNS) if left else max_patterns, told)
+    needs_all = filters.closed or filters.maximal
+    kept: list[PatternBatch] = []
+    with closing(_batches(miner, sequences, told, run)) as batches:
+        for batch in batches:
+            budget.spend(batch)
+            kept.append(batch if needs_all else _filtered(batch, filters))
+            if filters.top_k and not needs_all and sum(map(len, kept)) > 2 * filters.top_k:
+                kept = [PatternBatch.join(kept).best(filters.top_k)]
+    patterns = _sorted(miner, kept)
+    if needs_all:
+        patterns = _filtered(closed_among(patterns, filters.maximal), filters)
+    if constraints.top_k and len(patterns) > constraints.top_k:
+        patterns = in_order(patterns.best(constraints.top_k))
+    if left:
+        Budget(max_patterns, constraints).spend(patterns)
+    return patterns
+
+
+def run_context_miner(miner: ContextMiner, train: Sequences, validation: Sequences, run: Run) -> Clustering:
+    run = replace(run, options=check_options(miner.options, run.options))
+    with blaming(miner, run):
+        clustering = miner.cluster(train, validation, run)
+    if not isinstance(clustering, Clustering):
+        raise malformed(miner, f"a {type(clustering).__name__} instead of a Clustering")
+    contexts = _vector(miner, "contexts", clustering.contexts, np.integer)
+    curve = _vector(miner, "curve", clustering.curve, np.floating)
+    if len(contexts) != train.alphabet:
+        raise malformed(miner, f"{len(contexts)} contexts for {train.alphabet} actions")
+    if not _within(contexts, 0, train.alphabet - 1):
+        raise malformed(miner, f"a context outside 0 to {train.alphabet - 1}")
+    if len(curve) > max(train.alphabet, 1) or not _within(curve, 0, 1):
+        raise malformed(miner, "the curve must hold at most one accuracy, from 0 to 1, for each action")
+    return Clustering(contexts.astype(np.int32), curve.astype(np.float64))
+
+
+def _batches(
+    miner: PatternMiner, sequences: Sequences, told: Constraints, run: Run
+) -> Generator[PatternBatch, None, None]:
+    def output() -> Generator[object, None, None]:
+        yield from miner.mine(sequences, told, run)
+
+    total, end = int(sequences.weights.sum()), object()
+    with closing(output()) as batches:
+        while True:
+            with blaming(miner, run):
+                batch = next(batches, end)
+            if batch is end:
+                return
+            yield _checked(miner, batch, sequences.alphabet, told, total)
+
+
+def _checked(miner: Miner, batch: object, alphabet: int, told: Constraints, total: int) -> PatternBatch:
+    if not isinstance(batch, PatternBatch):
+        raise malformed(miner, f"a {type(batch).__name__} instead of a PatternBatch")
+    offsets = _vector(miner, "offsets", batch.offsets, np.integer).astype(np.int64, copy=False)
+    items = _vector(miner, "items", batch.items, np.integer)
+    supports = _vector(miner, "supports", batch.supports, np.integer)
+    if len(offsets) != len(supports) + 1 or offsets[0] != 0 or offsets[-1] != len(items):
+        raise malformed(miner, "offsets must run from 0 to the number of items, with one more than supports")
+    if not _within(np.diff(offsets), told.min_length, told.max_length or len(items)):
+        raise malformed(miner, "a pattern is empty, or outside min_length and max_length")
+    if not _within(items, 0, alphabet - 1):
+        raise malformed(miner, f"an item outside 0 to {alphabet - 1}")
+    if not _within(supports, told.min_support, total):
+        raise malformed(miner, f"a support outside {told.min_support} to {total}")
+    return PatternBatch(offsets, items.astype(np.int32, copy=False), supports.astype(np.int64, copy=False))
+
+
+def _vector(miner: Miner, name: str, array: object, kind: type[np.generic]) -> Array:
+    if not isinstance(array, np.ndarray) or array.ndim != 1 or not np.issubdtype(array.dtype, kind):
+        raise malformed(miner, f"{name} must be a one-dimensional {kind.__name__} array")
+    return array
+
+
+def _within(values: Array, lowest: int, highest: int) -> bool:
+    return not len(values) or bool(lowest <= values.min() and values.max() <= highest)
+
+
+def _filtered(batch: PatternBatch, filters: Constraints) -> PatternBatch:
+    def holds(items: tuple[int, ...]) -> Bools:
+        return np.logical_or.reduceat(np.isin(batch.items, items), batch.offsets[:-1])
+
+    if filters == Constraints(filters.min_support) or not len(batch):
+        return batch
+    lengths = np.diff(batch.offsets)
+    passes = (lengths >= filters.min_length) & (lengths <= (filters.max_length or len(batch.items)))
+    passes &= ~holds(filters.must_not_hold)
+    for item in filters.must_hold:
+        passes &= holds((item,))
+    return batch.take(np.flatnonzero(passes))
+
+
+def _sorted(miner: Miner, batches: list[PatternBatch]) -> PatternBatch:
+    """Empties `batches`. The threads of a depth-first miner yield sorted runs, which need only lining up."""
+    batches[:] = filter(len, batches)
+    batches.sort(key=lambda batch: batch.items[: batch.offsets[1]].tolist())
+    patterns = PatternBatch.join(batches)
+    batches.clear()
+    if not is_ascending(patterns.offsets, patterns.items):
+        patterns = in_order(patterns)
+        if not is_ascending(patterns.offsets, patterns.items):
+            raise malformed(miner, "the same pattern twice")
+    return patterns
