@@ -1,0 +1,69 @@
+"""What is left of erased users: a keyed hash of each id, and a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import blake2b
+
+from sqlalchemy import Connection, bindparam, select
+
+from taskrec.storage.fresh import Fresh
+from taskrec.storage.stores import Stores
+from taskrec.storage.tables.datasets import datasets, secrets, tombstones
+
+_LAST = select(datasets.c.name, datasets.c.last_erasure).where(datasets.c.id == bindparam("id"))
+
+
+def keyed_hash(secret: str, text: str) -> str:
+    return blake2b(text.encode(), key=secret.encode(), digest_size=16).hexdigest()
+
+
+@dataclass(frozen=True)
+class Tombstones:
+    secrets: Sequence[str] = ()
+    """A dataset has several once a backup from elsewhere was restored over it."""
+    times: Mapping[str, int] = field(default_factory=dict)
+    event_keys: bytes = b""
+
+    @classmethod
+    def read(cls, connection: Connection, name: str) -> "Tombstones":
+        rows = connection.execute(select(tombstones).where(tombstones.c.dataset == name)).all()
+        return cls(
+            connection.scalars(select(secrets.c.secret).where(secrets.c.dataset == name)).all(),
+            {row.user_hash: row.erased for row in rows},
+            b"".join(row.event_keys for row in rows),
+        )
+
+    def erased_at(self, user_id: str) -> int | None:
+        if not self.times:
+            return None
+        return max([self.times.get(keyed_hash(secret, user_id), 0) for secret in self.secrets]) or None
+
+
+class Erasures:
+    """Tells serving who was erased, with no query for each request."""
+
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._current = Fresh(self._check)
+        self.as_of = lru_cache(maxsize=64)(self._read)
+
+    def erased_at(self, dataset_id: str, user_id: str) -> int | None:
+        """The user's events up to this time are erased."""
+        return self._current[dataset_id].erased_at(user_id)
+
+    def _check(self, dataset_id: str) -> Tombstones:
+        with self._stores.database.read() as connection:
+            row = connection.execute(_LAST, {"id": dataset_id}).first()
+        return self.as_of(dataset_id, *row) if row else Tombstones()
+
+    def _read(self, dataset_id: str, name: str, last_erasure: int | None) -> Tombstones:
+        """The id and the time only tell the cache when the tombstones have changed."""
+        with self._stores.database.read() as connection:
+            return Tombstones.read(connection, name)
+
+
+def last_erasure(stores: Stores, dataset_id: str) -> int | None:
+    with stores.database.read() as connection:
+        row = connection.execute(_LAST, {"id": dataset_id}).first()
+    return row.last_erasure if row else None
