@@ -14,7 +14,7 @@ from taskrec.plugin import Sequences
 from taskrec.sessions import NONE
 
 MAX_ACTIONS = 1 << chains.SYMBOL_BITS
-SAMPLED_ITEMS = 500_000
+SAMPLED_ITEMS = 750_000
 """The variable-order models learn from about this many actions. First-order counts use all."""
 DISCOUNT, ESCAPE = 0.9, 3.0
 """For each kind of successor, the count taken from it and the further count given to the next lower order."""

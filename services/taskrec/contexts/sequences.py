@@ -17,9 +17,7 @@ def split_sequences(sequences: Sequences, shares: Sequence[float], seed: int = 0
 
 
 def sample_sequences(sequences: Sequences, items: int, seed: int = 0) -> Sequences:
-    """All the sequences if they hold at most `items`, or else a fair sample of about that size."""
-    if len(sequences.items) <= items:
-        return _reweighted(sequences, sequences.weights)
+    """A fair sample of about `items` items, counted by weight, or everything if there are fewer."""
     pieces = _in_pieces(sequences)
     share = min(1, items / max(np.diff(pieces.offsets) @ pieces.weights, 1))
     return _reweighted(pieces, np.random.default_rng(seed).binomial(pieces.weights, share))

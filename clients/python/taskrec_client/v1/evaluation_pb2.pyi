@@ -63,9 +63,11 @@ class EvaluationPlan(google.protobuf.message.Message):
     k: builtins.int
     """The longest list scored. Default 10, at most 100."""
     max_cases: builtins.int
-    """The most cases scored, drawn with a fixed seed. Default 10,000."""
+    """The most cases scored, drawn with a fixed seed; for `kiseleva`, in each split. Default 10,000, at most 200,000."""
     test_share: builtins.float
-    """The share of sessions held out. Default 0.2."""
+    """The share of sessions held out. Default 0.2, below 1. `kiseleva` holds out as many again for validation,
+    so there it is below 0.5.
+    """
     @property
     def sequences(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Sequence]:
         """For `kiseleva`: sequences of actions to use instead of the dataset."""
@@ -131,7 +133,7 @@ class Evaluation(google.protobuf.message.Message):
 
     @property
     def curve(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """For `kiseleva`: entry n is the mean accuracy with n + 1 clusters."""
+        """For `kiseleva`: entry n is the mean validation accuracy on all steps with n + 1 clusters."""
 
     def __init__(
         self,
@@ -160,7 +162,9 @@ class Score(google.protobuf.message.Message):
     method: builtins.str
     """A strategy or a baseline."""
     level: builtins.str
-    """The kind of case, such as `demand`, `site`, `site-new` or `link`."""
+    """The kind of case. For `time`: `demand`, `site`, `site-new` or `link`. For `zhang`: `demand`, `site`, `link`,
+    `site-given-demand` or `link-given-demand`. For `kiseleva`: `all-steps` or `within-segments`.
+    """
     cases: builtins.int
     """How many were scored."""
     @property
@@ -181,7 +185,7 @@ Global___Score: typing_extensions.TypeAlias = Score
 
 @typing.final
 class Measure(google.protobuf.message.Message):
-    """One figure, with its 95% interval."""
+    """One figure, with its 95% bootstrap interval over sessions. For `kiseleva`, the mean and the range of ten splits."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -191,25 +195,30 @@ class Measure(google.protobuf.message.Message):
     LOW_FIELD_NUMBER: builtins.int
     HIGH_FIELD_NUMBER: builtins.int
     name: builtins.str
-    """Such as `success`, `mrr`, `ndcg` or `coverage`."""
+    """`success`, `mrr`, `ndcg` or `coverage`; for `kiseleva`, `accuracy`."""
     k: builtins.int
     """The length of the list."""
     value: builtins.float
     """The figure."""
     low: builtins.float
-    """The interval's lower end."""
+    """The interval's lower end. Coverage has none."""
     high: builtins.float
-    """The interval's upper end."""
+    """The interval's upper end. Coverage has none."""
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         k: builtins.int = ...,
         value: builtins.float = ...,
-        low: builtins.float = ...,
-        high: builtins.float = ...,
+        low: builtins.float | None = ...,
+        high: builtins.float | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["high", b"high", "k", b"k", "low", b"low", "name", b"name", "value", b"value"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "low", b"low"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_high", b"_high", "_low", b"_low", "high", b"high", "k", b"k", "low", b"low", "name", b"name", "value", b"value"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_high", b"_high"]) -> typing.Literal["high"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_low", b"_low"]) -> typing.Literal["low"] | None: ...
 
 Global___Measure: typing_extensions.TypeAlias = Measure
 

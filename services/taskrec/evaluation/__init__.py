@@ -1,0 +1,1 @@
+"""Measures the strategies on a log of the user's own, and repeats the two papers' experiments."""
