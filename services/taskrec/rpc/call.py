@@ -18,6 +18,10 @@ class Call:
     is_admin: bool = True
     memo: dict[Any, Any] = field(default_factory=dict)
     """Lets services in one process share work that they would each do for this call."""
+    key: str = field(default="", repr=False)
+    """The secret that the caller presented."""
+    on_end: Callable[[Callable[[], Any]], object] = lambda callback: None
+    """Takes a function to run when the call ends, for whatever reason."""
 
 
 CALL: ContextVar[Call | None] = ContextVar("call", default=None)

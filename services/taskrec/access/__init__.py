@@ -1,0 +1,1 @@
+"""API keys: making them, and checking them."""

@@ -1,0 +1,81 @@
+"""What the protos say of each method, and the limits and headers that all calls share."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.descriptor_pb2 import MethodOptions
+from google.protobuf.message_factory import GetMessageClass
+
+from taskrec.v1 import access_pb2, gateway_pb2, ingestion_pb2, mining_pb2, prediction_pb2, recommendation_pb2
+
+MAX_MESSAGE_BYTES = 64 << 20
+MESSAGE_LIMITS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+]
+
+KEY_HEADER = "authorization"
+REQUEST_ID_HEADER = "x-request-id"
+# A service that acts for a caller sends the caller's key here, beside its own.
+CALLER_HEADER = "x-taskrec-caller"
+
+SERVICES: dict[str, ServiceDescriptor] = {
+    name: module.DESCRIPTOR.services_by_name[f"{name.title()}Service"]
+    for name, module in {
+        "gateway": gateway_pb2,
+        "ingestion": ingestion_pb2,
+        "mining": mining_pb2,
+        "prediction": prediction_pb2,
+        "recommendation": recommendation_pb2,
+        "access": access_pb2,
+    }.items()
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    name: str
+    service: str
+    """In full, such as `taskrec.v1.GatewayService`."""
+    attribute: str
+    """The name in snake_case, as a service object has it."""
+    request: type[Any]
+    response: type[Any]
+    takes_stream: bool
+    gives_stream: bool
+    scope: int
+    names_dataset: bool
+    repeatable: bool
+    """Whether a second try does no harm."""
+    long: bool
+    """Whether it may hold a thread for minutes."""
+
+    @property
+    def path(self) -> str:
+        return f"/{self.service}/{self.name}"
+
+
+def methods_of(service: ServiceDescriptor) -> list[Method]:
+    return [_describe(method) for method in service.methods]
+
+
+def _describe(method: MethodDescriptor) -> Method:
+    options: Any = method.GetOptions()
+    scope = options.Extensions[access_pb2.scope]
+    streams = method.client_streaming or method.server_streaming
+    return Method(
+        name=method.name,
+        service=method.containing_service.full_name,
+        attribute=re.sub(r"(?<=.)(?=[A-Z])", "_", method.name).lower(),
+        request=GetMessageClass(method.input_type),
+        response=GetMessageClass(method.output_type),
+        takes_stream=method.client_streaming,
+        gives_stream=method.server_streaming,
+        scope=scope,
+        names_dataset="dataset" in method.input_type.fields_by_name,
+        repeatable=options.idempotency_level != MethodOptions.IDEMPOTENCY_UNKNOWN,
+        # The gateway reads a stored session while a page loads.
+        long=streams or (scope >= access_pb2.SCOPE_ADMIN and method.name != "GetSession"),
+    )

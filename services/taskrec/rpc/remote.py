@@ -1,0 +1,168 @@
+"""A service in another process, behind the methods and errors of one in this process."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, Literal
+
+import grpc
+from google.protobuf.descriptor import ServiceDescriptor
+
+from taskrec.errors import CancelledError, DeadlineExceededError, TaskrecError, UnavailableError
+from taskrec.rpc.call import Call, current_call
+from taskrec.rpc.methods import (
+    CALLER_HEADER,
+    KEY_HEADER,
+    MESSAGE_LIMITS,
+    REQUEST_ID_HEADER,
+    Method,
+    methods_of,
+)
+from taskrec.rpc.status import error_named, error_of
+
+Role = Literal["user", "peer", "relay"]
+"""Whose key a call presents: a user's own, a service's on behalf of the current caller, or that caller's alone."""
+
+CHANNEL_OPTIONS = [
+    *MESSAGE_LIMITS,
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.min_reconnect_backoff_ms", 2000),  # Despite its name, how long one attempt to connect may take.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+
+
+def connect(
+    address: str,
+    service: ServiceDescriptor,
+    *,
+    key: str = "",
+    tls: grpc.ChannelCredentials | None = None,
+    role: Role = "user",
+) -> Any:
+    """Gives an object with a snake_case method for each of the service's, and `close`.
+
+    `address` may list replicas, with commas between them. Nothing is dialled until the first call.
+    """
+    return Remote(address, service, key, tls, role)
+
+
+class Remote:
+    def __init__(
+        self,
+        address: str,
+        service: ServiceDescriptor,
+        key: str,
+        tls: grpc.ChannelCredentials | None,
+        role: Role,
+    ) -> None:
+        self._key, self._role, self._turns = key, role, count()
+        name = service.name.removesuffix("Service").lower()
+        self._title = f"the server at {address}" if role == "user" else f"the {name} service"
+        self._channels = [
+            grpc.secure_channel(target, tls, CHANNEL_OPTIONS)
+            if tls
+            else grpc.insecure_channel(target, CHANNEL_OPTIONS)
+            for target in address.split(",")
+        ]
+        for method in methods_of(service):
+            kind = "_".join(
+                "stream" if side else "unary" for side in (method.takes_stream, method.gives_stream)
+            )
+            stubs = [
+                getattr(channel, kind)(
+                    method.path, method.request.SerializeToString, method.response.FromString
+                )
+                for channel in self._channels
+            ]
+            setattr(
+                self, method.attribute, partial(self._long if method.long else self._quick, method, stubs)
+            )
+
+    def close(self) -> None:
+        for channel in self._channels:
+            channel.close()
+
+    def _quick(self, method: Method, stubs: list[Any], request: Any) -> Any:
+        call = current_call()
+        order = self._rotation() if method.repeatable else [self._healthy()]
+        for replica in order:
+            try:
+                return stubs[replica](request, **self._options(call))
+            except grpc.RpcError as failure:
+                if failure.code() != grpc.StatusCode.UNAVAILABLE or replica == order[-1]:
+                    raise self._error(failure) from None
+
+    def _long(self, method: Method, stubs: list[Any], request: Any) -> Any:
+        """Makes a call that is cancelled when the current caller leaves, or when its own requests fail."""
+        call, stub = current_call(), stubs[self._healthy()]
+        started: Future[Any] = Future()
+        faults: list[Exception] = []
+
+        def sent(requests: Iterable[Any]) -> Iterator[Any]:
+            try:
+                yield from requests
+            except Exception as fault:  # Merely to stop would pass a broken stream off as a whole one.
+                faults.append(fault)
+                started.result().cancel()
+
+        def received() -> Iterator[Any]:
+            try:
+                yield from pending if method.gives_stream else [pending.result()]
+            except grpc.RpcError as failure:
+                raise (faults[0] if faults else self._error(failure)) from None
+            except grpc.FutureCancelledError:
+                raise (faults[0] if faults else CancelledError("the call was cancelled")) from None
+            finally:
+                pending.cancel()
+
+        begin = stub if method.gives_stream else stub.future
+        pending = begin(sent(request) if method.takes_stream else request, **self._options(call))
+        started.set_result(pending)
+        call.on_end(pending.cancel)
+        return received() if method.gives_stream else next(received())
+
+    def _rotation(self) -> list[int]:
+        first, replicas = next(self._turns), len(self._channels)
+        return [(first + step) % replicas for step in range(replicas)]
+
+    def _healthy(self) -> int:
+        """Chooses a replica for a call that gets only one try."""
+        *others, last = self._rotation()
+        for replica in others:
+            with suppress(grpc.RpcError):
+                self._channels[replica].unary_unary(HEALTH_CHECK)(b"", timeout=2)
+                return replica
+        return last
+
+    def _options(self, call: Call) -> dict[str, Any]:
+        key = call.key if self._role == "relay" else self._key
+        headers = {
+            REQUEST_ID_HEADER: call.request_id,
+            KEY_HEADER: key and f"Bearer {key}",
+            CALLER_HEADER: call.key if self._role == "peer" else "",
+        }
+        timeout = None if call.deadline is None else call.deadline - time.monotonic()
+        if timeout is not None and timeout <= 0:
+            raise DeadlineExceededError(f"the deadline passed before {self._title} was asked")
+        return {"timeout": timeout, "metadata": [header for header in headers.items() if header[1]]}
+
+    def _error(self, failure: Any) -> TaskrecError:
+        code = failure.code()
+        if code == grpc.StatusCode.UNAUTHENTICATED and self._role == "peer":
+            return UnavailableError(f"{self._title} refused the key; give every service the same service_key")
+        if error := error_of(failure):
+            return error
+        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+            cause = f": {failure.details().rpartition('last error: ')[2]}" if self._role == "user" else ""
+            return UnavailableError(f"cannot reach {self._title}{cause}")
+        return error_named(code.name, f"{self._title}: {failure.details()}")

@@ -1,0 +1,1 @@
+"""Puts the services together, and runs them as a server."""

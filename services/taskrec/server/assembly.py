@@ -1,0 +1,133 @@
+"""Builds the services, each on first use, so that a process imports only those that it runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from taskrec.access.service_key import service_key
+from taskrec.errors import InvalidArgumentError
+from taskrec.server.lock import lock_for_command
+from taskrec.settings import SERVICE_NAMES, Settings
+from taskrec.storage.stores import Stores
+
+if TYPE_CHECKING:
+    from taskrec.model.cache import Models
+    from taskrec.rpc.remote import Role
+
+NEEDS = {"gateway": ("ingestion", "mining", "prediction", "recommendation"), "mining": ("ingestion",)}
+
+
+def hosted_by(settings: Settings) -> list[str]:
+    """The services that run in this process: the one named, or else all that have no address."""
+    if not settings.service:
+        return [name for name in SERVICE_NAMES if name == "gateway" or not getattr(settings, name)]
+    for name in NEEDS.get(settings.service, ()):
+        if not getattr(settings, name):
+            raise InvalidArgumentError(name, f"the {settings.service} service needs --{name} HOST:PORT")
+    return [settings.service]
+
+
+@contextmanager
+def assemble(settings: Settings, *, writes: bool = True) -> Iterator["Services"]:
+    """All services in this process, for a command. Commands that do not write may run beside one that does."""
+    with lock_for_command(settings, writes=writes), Services(settings, list(SERVICE_NAMES)) as services:
+        yield services
+
+
+class Services(ExitStack):
+    """Each service is the object itself if it is `hosted` here, or else a stand-in that calls it."""
+
+    def __init__(self, settings: Settings, hosted: list[str]) -> None:
+        super().__init__()
+        self.settings, self.hosted = settings, hosted
+
+    @cached_property
+    def stores(self) -> Stores:
+        stores = Stores.open(self.settings.data_dir, self.settings.database_url, self.settings.files_url)
+        self.callback(stores.close)
+        return stores
+
+    @cached_property
+    def models(self) -> "Models":
+        from taskrec.model.cache import Models
+
+        return Models(self.stores, self.settings)
+
+    @cached_property
+    def gateway(self) -> Any:
+        from taskrec.gateway.service import GatewayService
+        from taskrec.storage.versions import LiveVersions
+
+        return GatewayService(LiveVersions(self.stores), self.ingestion, self.prediction, self.recommendation)
+
+    @cached_property
+    def ingestion(self) -> Any:
+        if "ingestion" not in self.hosted:
+            return self._remote("ingestion", "peer")
+        from taskrec.ingestion.service import IngestionService
+
+        return IngestionService(self.stores, self.settings)
+
+    @cached_property
+    def mining(self) -> Any:
+        if "mining" not in self.hosted:
+            return self._remote("mining", "peer")
+        from taskrec.mining.service import MiningService
+
+        return MiningService(self.stores, self.settings, self.ingestion)
+
+    @cached_property
+    def prediction(self) -> Any:
+        if "prediction" not in self.hosted:
+            return self._remote("prediction", "peer")
+        from taskrec.prediction.service import PredictionService
+
+        return PredictionService(self.models)
+
+    @cached_property
+    def recommendation(self) -> Any:
+        if "recommendation" not in self.hosted:
+            return self._remote("recommendation", "peer")
+        from taskrec.recommendation.service import RecommendationService
+
+        return RecommendationService(self.stores, self.models)
+
+    @cached_property
+    def access(self) -> Any:
+        from taskrec.access.service import AccessService
+
+        return AccessService(self.stores)
+
+    def exposed(self) -> dict[str, Any]:
+        """What answers on this process's port. A gateway relays the rest, with no key but its caller's."""
+        own = {name: getattr(self, name) for name in self.hosted}
+        if "gateway" not in own:
+            return own
+        relayed = {name: self._remote(name, "relay") for name in SERVICE_NAMES if name not in own}
+        return own | relayed | {"access": self.access}
+
+    def start(self) -> None:
+        """Warms kernels, loads live models and starts background work, all of which ends with this stack."""
+        parts = [getattr(self, name) for name in self.hosted]
+        if {"prediction", "recommendation"} & set(self.hosted):
+            parts.insert(0, self.models)
+        for part in parts:
+            if hasattr(part, "start"):
+                part.start()
+            if hasattr(part, "stop"):
+                self.callback(part.stop)
+
+    def _remote(self, name: str, role: "Role") -> Any:
+        from taskrec.rpc.methods import SERVICES
+        from taskrec.rpc.remote import connect
+        from taskrec.rpc.tls import channel_credentials
+
+        settings, address, tls = self.settings, getattr(self.settings, name), None
+        if settings.tls_cert and not address.startswith("unix:"):
+            tls = channel_credentials(
+                settings.tls_ca or settings.tls_client_ca, settings.tls_cert, settings.tls_key
+            )
+        remote = connect(address, SERVICES[name], key=service_key(settings), tls=tls, role=role)
+        self.callback(remote.close)
+        return remote
