@@ -1,0 +1,66 @@
+"""The names that people and products give to columns."""
+
+import re
+from collections.abc import Iterable
+
+# For each field, groups of names from the surest to the least sure, with `|` between groups.
+NAMES = {
+    "user_id": "userid | user uid username panelistid panelist customerid memberid personid participantid"
+    " respondentid useruuid csusername",
+    "visitor_id": "visitorid visitor fullvisitorid userpseudoid anonymousid anonid distinctid domainuserid"
+    " idvisitor | clientid cookieid | deviceid machineid",
+    "session_id": "sessionid | session sid sessid gasessionid visitid idvisit domainsessionid usersession"
+    " sessionkey sessionuuid",
+    "timestamp": "timestamp | ts time datetime eventtime eventtimestamp timeusec visittime visitedat viewedat"
+    " usedat occurredat timelocal timeiso8601 epoch unixtime timestampms timestamputc timeutc tsms"
+    " derivedtstamp edgestarttimestamp starteddatetime | createdat created starttime lastvisittime"
+    " servertime logtime accesstime when",
+    "date": "date eventdate visitdate logdate | day",
+    "url": "url | pagelocation pageurl fullurl urlfull requesturl currenturl titleurl href weburl | uri link"
+    " requesturi clientrequesturi urloriginal csuri | path pagepath urlpath pathname requestpath csuristem"
+    " | page request location",
+    "query": "querystring csuriquery urlquery",
+    "host": "site domain website vhost httphost servername pagehostname urldomain xhostheader"
+    " clientrequesthost cshost | hostname | host",
+    "item_id": "itemid | item productid sku articleid contentid movieid videoid pageid | product",
+    "action": "action | eventname eventtype event actiontype",
+    "event_id": "eventid | messageid insertid hitid eventuuid",
+    "address": "clientip ip ipaddress ipaddr clientaddress | remoteaddr remoteip remoteaddress remotehost"
+    " srcip sourceip userip cip | client",
+    "status": "status statuscode httpstatus responsecode responsestatus scstatus edgeresponsestatus"
+    " | response",
+    "method": "method httpmethod requestmethod csmethod clientrequestmethod verb",
+    "content_type": "contenttype mimetype mime sccontenttype",
+    "user_agent": "useragent httpuseragent csuseragent clientrequestuseragent useragentoriginal ua agent",
+    "transition": "transition pagetransition transitiontype",
+}
+_GROUPS = {
+    field: {name: rank for rank, group in enumerate(names.split("|")) for name in group.split()}
+    for field, names in NAMES.items()
+}
+_ABOUT_ANOTHER_PAGE = re.compile(r"refer|previous|traffic|first|upstream|resp_headers", re.IGNORECASE)
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def rank(column: str, field: str) -> tuple[bool, int, int] | None:
+    """How surely a column holds a field, the lowest being the surest; None if it does not.
+
+    A nested column such as `context.page.url` also goes by `page.url` and `url`, after all others.
+    A unit or zone in brackets, as in `Time (UTC)`, is no part of a name.
+    """
+    parts = re.sub(r"\s[(\[].*|\.\$(date|oid|numberLong)", "", column[:200]).split(".")
+    for dropped in range(1 if _ABOUT_ANOTHER_PAGE.search(column) else len(parts)):
+        if (group := _GROUPS[field].get(plain("".join(parts[dropped:])))) is not None:
+            return dropped > 0, group, dropped
+    return None
+
+
+def known_fields(columns: Iterable[str], chosen: Iterable[str] = ()) -> int:
+    """How many fields these names would fill: a header scores higher than a title or a row of data."""
+    names = set(columns)
+    usual = sum(any(rank(name, field) for name in names) for field in NAMES)
+    return usual + 2 * len({plain(name) for name in names} & {plain(name) for name in chosen if name})

@@ -1,0 +1,54 @@
+"""What every format is read as first: named columns of cells, whatever they mean."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+EVENT_COLUMNS = ("user_id", "session_id", "timestamp", "url", "action", "event_id")
+FRAME_ROWS = 250_000
+SAMPLE_ROWS = 1_000
+MAX_COLUMNS = 5_000
+NO_TEXT = pl.lit(None, pl.String)
+
+_MISSING = ["", "-", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "undefined"]
+
+
+@dataclass(frozen=True)
+class Table:
+    format: str
+    sample: pl.DataFrame
+    """Early rows under the file's own column names."""
+    read: Callable[[Mapping[str, str]], Iterator[pl.DataFrame]]
+    """Given each field's column, yields those fields, `position`, and perhaps `rejected` and `filtered`."""
+    fraction_read: Callable[[], float] | None = None
+    """For a format that does not read its stream from front to back."""
+
+
+def is_export(columns: Iterable[str]) -> bool:
+    """Whether these are the columns that `taskrec export` writes, whose values are taken as they are."""
+    return tuple(columns) == EVENT_COLUMNS
+
+
+def tidy(cell: pl.Expr) -> pl.Expr:
+    """A cell without padding, and null where it holds some program's word for nothing."""
+    return cell.str.strip_chars(" \t\n\0\xa0\u200b").replace([*_MISSING, "(not set)"], None)
+
+
+def first_reason(**conditions: pl.Expr) -> pl.Expr:
+    """The name of the first condition that holds for a row, or null."""
+    return pl.coalesce(*(pl.when(holds).then(pl.lit(name)) for name, holds in conditions.items()), NO_TEXT)
+
+
+def peek(blocks: Iterator[pl.DataFrame]) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
+    """The first block of lines that is not empty, and all blocks from that one on."""
+    empty = pl.DataFrame(schema={"position": pl.Int64, "line": pl.String})
+    first = next((block for block in blocks if block.height), empty)
+    return first, chain([first], blocks)
+
+
+def not_blank(blocks: Iterator[pl.DataFrame], padding: str = "") -> Iterator[pl.DataFrame]:
+    """Drops lines of white space and padding only, and the code fence of text copied from a page."""
+    blank = pl.col("line").str.contains(rf"^(?:[\s\x00\x1a{padding}]*|```\w*\s*)$")
+    return (block.filter(~blank) for block in blocks)
