@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from taskrec.arrays import Array, Bools, Hashes, Ids, Longs, take_rows
+import numpy as np
+
+from taskrec.arrays import Array, Bools, Hashes, Ids, Longs, rows_of, take_rows
 from taskrec.storage.folder import Folder
 
 NONE = -1
@@ -60,3 +62,15 @@ class Levels:
     """`NONE` where the place's demand is unknown."""
     clear_demands: Bools
     """For each demand, whether it may be predicted: all but `search` and `navigation`."""
+
+
+def steps_of(offsets: Longs, places: Array) -> tuple[Longs, Longs]:
+    """The offsets of each session's steps, and the position of each step's first visit.
+
+    An event with no place is no visit, so it neither makes a step nor ends one.
+    """
+    visits = np.flatnonzero(places != NONE)
+    sessions, visited = rows_of(offsets)[visits], places[visits]
+    starts = np.ones(len(visits), np.bool_)
+    starts[1:] = (visited[1:] != visited[:-1]) | (sessions[1:] != sessions[:-1])
+    return np.searchsorted(visits[starts], offsets), visits[starts]

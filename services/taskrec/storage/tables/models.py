@@ -15,7 +15,9 @@ versions = Table(
     Column("created", BigInteger, nullable=False),
     Column("snapshot_time", BigInteger, nullable=False),
     Column("last_arrival", BigInteger, nullable=False),
+    Column("announced", BigInteger, comment="when servers were told to load it"),
     Column("went_live", BigInteger),
+    Column("tried_arrival", BigInteger, nullable=False, default=0),
     Column("verdict", Text, nullable=False, default=""),
     Column("description", LargeBinary, nullable=False, comment="a taskrec.v1.Version"),
 )
