@@ -1,0 +1,206 @@
+"""The calls that ask what a visitor wants next."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+from taskrec_client.arguments import (
+    Exclude,
+    Filter,
+    Id,
+    Level,
+    Strategy,
+    exclude_of,
+    filter_of,
+    id_of,
+    level_of,
+    listed,
+    strategy_of,
+)
+from taskrec_client.calls import Call, Connection, Listing, paged, unary
+from taskrec_client.v1 import answers_pb2, gateway_pb2, prediction_pb2, recommendation_pb2
+
+
+def _question(
+    urls: Iterable[str] | None = None,
+    actions: Iterable[str] | None = None,
+    user_id: Id = None,
+    session_id: Id = None,
+    k: int = 10,
+    strategy: Strategy | None = None,
+    exclude: Exclude | None = None,
+    levels: Iterable[Level] | None = None,
+    explain: bool = False,
+    **filters: Unpack[Filter],
+) -> gateway_pb2.RecommendRequest:
+    return gateway_pb2.RecommendRequest(
+        urls=listed(urls),
+        actions=listed(actions),
+        user_id=id_of("user_id", user_id),
+        session_id=id_of("session_id", session_id),
+        k=k,
+        strategy=strategy_of(strategy),
+        exclude=exclude_of(exclude),
+        levels=map(level_of, listed(levels)) if levels else None,
+        explain=explain,
+        filter=filter_of(filters),
+    )
+
+
+def _session(urls: Iterable[str], actions: Iterable[str] = (), user_id: Id = None) -> answers_pb2.Session:
+    return answers_pb2.Session(urls=listed(urls), actions=listed(actions), user_id=id_of("user_id", user_id))
+
+
+class Answers(Connection):
+    @unary
+    def recommend(
+        self,
+        urls: Iterable[str] | None = None,
+        *,
+        actions: Iterable[str] | None = None,
+        user_id: Id = None,
+        session_id: Id = None,
+        k: int = 10,
+        strategy: Strategy | None = None,
+        exclude: Exclude | None = None,
+        levels: Iterable[Level] | None = None,
+        explain: bool = False,
+        version: int = 0,
+        timeout: float | None = None,
+        **filters: Unpack[Filter],
+    ) -> Call[gateway_pb2.RecommendResponse]:
+        """The demands, sites and links that come next, after a stored session's events and then `urls`."""
+        request = _question(
+            urls, actions, user_id, session_id, k, strategy, exclude, levels, explain, **filters
+        )
+        request.dataset, request.version = self.dataset, version
+        return Call(self._gateway.Recommend, request, "", timeout)
+
+    @unary
+    def recommend_batch(
+        self, requests: Iterable[Mapping[str, Any]], *, version: int = 0
+    ) -> Call[Sequence[gateway_pb2.BatchResult]]:
+        """An `answer` or an `error` for each of up to 1,000 dicts of `recommend`'s arguments."""
+        questions = [_question(**request) for request in requests]
+        batch = gateway_pb2.BatchRecommendRequest(dataset=self.dataset, requests=questions, version=version)
+        return Call(self._gateway.BatchRecommend, batch, "results")
+
+    @unary
+    def open_tasks(
+        self,
+        urls: Iterable[str] = (),
+        *,
+        user_id: Id = None,
+        session_id: Id = None,
+        k: int = 10,
+        version: int = 0,
+    ) -> Call[gateway_pb2.ListOpenTasksResponse]:
+        """The tasks that the session is part-way through, with a site for each remaining step."""
+        request = gateway_pb2.ListOpenTasksRequest(
+            dataset=self.dataset,
+            urls=listed(urls),
+            user_id=id_of("user_id", user_id),
+            session_id=id_of("session_id", session_id),
+            k=k,
+            version=version,
+        )
+        return Call(self._gateway.ListOpenTasks, request)
+
+    @unary
+    def predict_demands(
+        self,
+        urls: Iterable[str] = (),
+        *,
+        actions: Iterable[str] = (),
+        user_id: Id = None,
+        k: int = 10,
+        strategy: Strategy | None = None,
+        explain: bool = False,
+        version: int = 0,
+        **filters: Unpack[Filter],
+    ) -> Call[prediction_pb2.PredictDemandsResponse]:
+        """The next demands, from the prediction service alone."""
+        request = prediction_pb2.PredictDemandsRequest(
+            dataset=self.dataset,
+            version=version,
+            session=_session(urls, actions, user_id),
+            k=k,
+            strategy=strategy_of(strategy),
+            filter=filter_of(filters),
+            explain=explain,
+        )
+        return Call(self._prediction.PredictDemands, request)
+
+    @unary
+    def predict_context(
+        self,
+        urls: Iterable[str] = (),
+        *,
+        actions: Iterable[str] = (),
+        k: int = 10,
+        first_order: bool = False,
+        version: int = 0,
+    ) -> Call[prediction_pb2.PredictContextResponse]:
+        """The current context, the next actions, and the session cut into its contexts."""
+        request = prediction_pb2.PredictContextRequest(
+            dataset=self.dataset,
+            version=version,
+            session=_session(urls, actions),
+            k=k,
+            first_order=first_order,
+        )
+        return Call(self._prediction.PredictContext, request)
+
+    @unary
+    def match_tasks(
+        self, urls: Iterable[str], *, k: int = 10, version: int = 0
+    ) -> Call[prediction_pb2.MatchTasksResponse]:
+        """As `open_tasks`, from the prediction service alone and so without sites."""
+        request = prediction_pb2.MatchTasksRequest(
+            dataset=self.dataset, version=version, session=_session(urls), k=k
+        )
+        return Call(self._prediction.MatchTasks, request)
+
+    @unary
+    def rank_items(
+        self,
+        urls: Iterable[str] = (),
+        *,
+        demands: Iterable[str] = (),
+        actions: Iterable[str] = (),
+        user_id: Id = None,
+        k: int = 10,
+        strategy: Strategy | None = None,
+        exclude: Exclude | None = None,
+        levels: Iterable[Level] = (),
+        explain: bool = False,
+        version: int = 0,
+        **filters: Unpack[Filter],
+    ) -> Call[recommendation_pb2.RankItemsResponse]:
+        """Sites and links for a session and demands of your own, from the recommendation service alone."""
+        request = recommendation_pb2.RankItemsRequest(
+            dataset=self.dataset,
+            version=version,
+            session=_session(urls, actions, user_id),
+            k=k,
+            strategy=strategy_of(strategy),
+            demands=listed(demands),
+            exclude=exclude_of(exclude),
+            filter=filter_of(filters),
+            levels=map(level_of, listed(levels)),
+            explain=explain,
+        )
+        return Call(self._recommendation.RankItems, request)
+
+    @paged
+    def blocked(self, *, page_size: int = 1000) -> Listing[str, recommendation_pb2.ListBlockedResponse]:
+        """The hosts and URL prefixes that no answer may hold."""
+        request = recommendation_pb2.ListBlockedRequest(dataset=self.dataset, page_size=page_size)
+        return Listing(self._recommendation.ListBlocked, request, "patterns")
+
+    @unary
+    def update_blocked(self, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> Call[int]:
+        """Changes the block list at once, and returns its size."""
+        request = recommendation_pb2.UpdateBlockedRequest(
+            dataset=self.dataset, add=listed(add), remove=listed(remove)
+        )
+        return Call(self._recommendation.UpdateBlocked, request, "blocked")

@@ -1,0 +1,165 @@
+"""The calls that train models, show what they learned, and choose the one that serves."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, Unpack
+from uuid import uuid4
+
+from taskrec_client.arguments import (
+    Constraints,
+    Settings,
+    constraints_of,
+    listed,
+    options_of,
+    protocol_of,
+    sequences_of,
+    settings_of,
+    support_of,
+)
+from taskrec_client.calls import Call, Connection, Listing, as_job, paged, unary
+from taskrec_client.v1 import answers_pb2, evaluation_pb2
+from taskrec_client.v1 import mining_pb2 as pb
+
+
+class Models(Connection):
+    @as_job
+    def train(self, **settings: Unpack[Settings]) -> Call[pb.Job]:
+        """Starts a training. The dataset remembers the settings once it succeeds."""
+        request = pb.StartTrainingRequest(
+            dataset=self.dataset, settings=settings_of(settings), request_id=uuid4().hex
+        )
+        return Call(self._mining.StartTraining, request, "job")
+
+    @as_job
+    def evaluate(
+        self,
+        protocol: Literal["time", "zhang", "kiseleva"] | None = None,
+        *,
+        k: int = 0,
+        max_cases: int = 0,
+        test_share: float = 0,
+        sequences: Iterable[Iterable[object]] = (),
+        **settings: Unpack[Settings],
+    ) -> Call[pb.Job]:
+        """Starts an evaluation, whose result is the finished job's `evaluation`. 0 means the default."""
+        plan = evaluation_pb2.EvaluationPlan(
+            protocol=protocol_of(protocol),
+            k=k,
+            max_cases=max_cases,
+            test_share=test_share,
+            sequences=sequences_of(sequences),
+        )
+        request = pb.StartEvaluationRequest(
+            dataset=self.dataset, plan=plan, settings=settings_of(settings), request_id=uuid4().hex
+        )
+        return Call(self._mining.StartEvaluation, request, "job")
+
+    @as_job
+    def job(self, job_id: str) -> Call[pb.Job]:
+        """A job that was started before."""
+        return Call(self._mining.GetJob, pb.GetJobRequest(dataset=self.dataset, job_id=job_id), "job")
+
+    @paged
+    def jobs(self, *, page_size: int = 1000) -> Listing[pb.Job, pb.ListJobsResponse]:
+        """The dataset's jobs, newest first."""
+        return Listing(
+            self._mining.ListJobs, pb.ListJobsRequest(dataset=self.dataset, page_size=page_size), "jobs"
+        )
+
+    @unary
+    def cancel_job(self, job_id: str) -> Call[pb.Job]:
+        """Stops a job. A finished one stays as it is."""
+        return Call(self._mining.CancelJob, pb.CancelJobRequest(dataset=self.dataset, job_id=job_id), "job")
+
+    @unary
+    def settings(self) -> Call[pb.TrainingSettings]:
+        """The training settings that the dataset remembers."""
+        request = pb.GetTrainingSettingsRequest(dataset=self.dataset)
+        return Call(self._mining.GetTrainingSettings, request, "settings")
+
+    @unary
+    def update_settings(self, **settings: Unpack[Settings]) -> Call[pb.TrainingSettings]:
+        """Changes the training settings without training."""
+        request = pb.UpdateTrainingSettingsRequest(dataset=self.dataset, settings=settings_of(settings))
+        return Call(self._mining.UpdateTrainingSettings, request, "settings")
+
+    @paged
+    def versions(self, *, page_size: int = 1000) -> Listing[pb.Version, pb.ListVersionsResponse]:
+        """The model versions, newest first."""
+        request = pb.ListVersionsRequest(dataset=self.dataset, page_size=page_size)
+        return Listing(self._mining.ListVersions, request, "versions")
+
+    @unary
+    def version(self, version: int = 0) -> Call[pb.Version]:
+        """One version; by default the live one."""
+        request = pb.GetVersionRequest(dataset=self.dataset, version=version)
+        return Call(self._mining.GetVersion, request, "version")
+
+    @unary
+    def promote(self, version: int) -> Call[pb.Version]:
+        """Checks a version and makes it live."""
+        request = pb.PromoteVersionRequest(dataset=self.dataset, version=version)
+        return self._long(self._mining.PromoteVersion, request, "version")
+
+    @unary
+    def roll_back(self, version: int = 0) -> Call[pb.Version]:
+        """Makes an earlier version live, by default the last one that was, and pins it."""
+        request = pb.RollBackRequest(dataset=self.dataset, version=version)
+        return self._long(self._mining.RollBack, request, "version")
+
+    @unary
+    def release_pin(self) -> Call[pb.Version]:
+        """Lets later trainings go live again after a rollback."""
+        return Call(self._mining.ReleasePin, pb.ReleasePinRequest(dataset=self.dataset), "version")
+
+    @paged
+    def tasks(
+        self, *, holding: Iterable[str] = (), version: int = 0, page_size: int = 1000
+    ) -> Listing[answers_pb2.Task, pb.ListTasksResponse]:
+        """The tasks by falling support, or those that hold these demands in this order."""
+        request = pb.ListTasksRequest(
+            dataset=self.dataset, version=version, holding=listed(holding), page_size=page_size
+        )
+        return Listing(self._mining.ListTasks, request, "tasks")
+
+    @paged
+    def contexts(
+        self, *, version: int = 0, page_size: int = 1000
+    ) -> Listing[answers_pb2.Context, pb.ListContextsResponse]:
+        """The contexts. Their accuracy curve is `first_page.curve`."""
+        request = pb.ListContextsRequest(dataset=self.dataset, version=version, page_size=page_size)
+        return Listing(self._mining.ListContexts, request, "contexts")
+
+    @unary
+    def demand_pairs(self, *, version: int = 0) -> Call[pb.GetDemandPairsResponse]:
+        """The matrix of how strongly each demand leads to each other."""
+        return Call(
+            self._mining.GetDemandPairs, pb.GetDemandPairsRequest(dataset=self.dataset, version=version)
+        )
+
+    @unary
+    def miners(self) -> Call[Sequence[pb.Miner]]:
+        """The miners that the server has, with their options."""
+        return Call(self._mining.ListMiners, pb.ListMinersRequest(dataset=self.dataset), "miners")
+
+    @unary
+    def mine(
+        self,
+        sequences: Iterable[Iterable[object]],
+        min_support: int | float | str | None = None,
+        *,
+        miner: str = "",
+        miner_options: Mapping[str, object] | None = None,
+        max_patterns: int = 0,
+        **constraints: Unpack[Constraints],
+    ) -> Call[Sequence[pb.Pattern]]:
+        """The frequent patterns of your own sequences, mined on the server. Items come back as text."""
+        request = pb.MineSequencesRequest(
+            dataset=self.dataset,
+            sequences=sequences_of(sequences),
+            min_support=support_of(min_support) or "",
+            constraints=constraints_of(constraints),
+            miner=miner,
+            miner_options=options_of(miner_options),
+            max_patterns=max_patterns,
+        )
+        return self._long(self._mining.MineSequences, request, "patterns")
