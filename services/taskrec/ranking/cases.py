@@ -1,0 +1,84 @@
+"""Samples the moments that the ranker learns from, and turns them into rows of features."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from taskrec.arrays import Array, Bools, Floats, Ids, Longs, rows_of
+from taskrec.ranking.counts import Counts
+from taskrec.ranking.forest import Forest
+from taskrec.ranking.pool import Pool
+from taskrec.ranking.ranker import Expectation, score_sessions
+from taskrec.ranking.scoring import Scored
+from taskrec.ranking.timeline import Past, excerpts, step_starts
+from taskrec.sessions import NONE, SERVED_EVENTS, Partition, Sessions
+
+CASES_PER_SESSION = 100
+EMPTY_SHARE, ANONYMOUS_SHARE = 0.1, 0.05
+"""Some cases have no earlier event, and some have their user hidden, since requests come so too."""
+NEGATIVES = 14
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws cases from the sessions between a past's cut and `end`."""
+
+    past: Past
+    end: float
+    clear_places: Bools
+
+    def chances(self, partition: Partition) -> tuple[Sessions, Array]:
+        """The sessions, and each event's relative chance to be a case's target."""
+        stored = partition.load()
+        moments = self.past.timeline.moments(stored.starts)
+        sessions = stored.take(np.flatnonzero((moments >= self.past.cut) & (moments < self.end)))
+        lengths = np.diff(sessions.offsets)
+        chances = np.repeat(CASES_PER_SESSION / np.maximum(lengths, CASES_PER_SESSION), lengths)
+        chances[sessions.offsets[:-1][lengths > 0]] *= EMPTY_SHARE
+        chances *= np.append(self.clear_places, False)[sessions.places]
+        return sessions, chances * (step_starts(sessions) if self.past.by_steps else sessions.links != NONE)
+
+    def expected(self, partition: Partition) -> float:
+        return float(self.chances(partition)[1].sum())
+
+    def draw(self, rate: float, numbered: tuple[int, Partition]) -> tuple[Sessions, Ids]:
+        """Each case's events so far, and its target."""
+        sessions, chances = self.chances(numbered[1])
+        random = np.random.default_rng([numbered[0], round(self.end * 1000)])
+        events = np.flatnonzero(random.random(len(chances)) < chances * rate)
+        cases = excerpts(sessions, rows_of(sessions.offsets)[events], events, SERVED_EVENTS)
+        users = cases.users * (random.random(len(cases)) >= ANONYMOUS_SHARE)
+        return replace(cases, users=users), (sessions.places if self.past.by_steps else sessions.links)[
+            events
+        ]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The target and some other candidates of each case whose candidates hold its target."""
+
+    lengths: Longs
+    features: Floats
+    starts: Floats
+    """The score that the trees add to: the blend, less the logarithm of the chance to be drawn."""
+    labels: Bools
+    missed: Ids
+    """The targets of the other cases."""
+
+
+def rows_for(counts: Counts, expectation: Expectation, batch: tuple[Sessions, Ids]) -> Rows:
+    """Draws likely candidates more often. Correcting every row's score for that keeps the softmax unbiased."""
+    cases, targets = batch
+    scored = Scored.empty(len(cases))
+    score_sessions(counts, Forest.of([]), expectation, cases, None, None, Pool.empty(), scored)
+    labels = scored.items == targets[:, None]
+    found = labels.any(axis=1)
+    weights = np.exp(scored.scores[found] / 2)
+    chances = np.minimum(NEGATIVES * weights / weights.sum(axis=1, keepdims=True), 1)
+    drawn = labels[found] | (np.random.default_rng(targets).random(chances.shape) < chances)
+    rows, columns = np.nonzero(drawn)
+    case = np.flatnonzero(found)[rows]
+    starts = scored.scores[case, columns] - np.log(chances[rows, columns])
+    return Rows(
+        drawn.sum(axis=1), scored.features[case, :, columns], starts, labels[case, columns], targets[~found]
+    )

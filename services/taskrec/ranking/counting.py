@@ -1,0 +1,199 @@
+"""Builds a level's `Counts` from the sessions before a cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from taskrec.arrays import (
+    Array,
+    Arrays,
+    Floats,
+    Hashes,
+    Ids,
+    Longs,
+    keep_items,
+    offsets_of,
+    rows_of,
+    take_rows,
+)
+from taskrec.pairs import LOW_BITS, PairRule, weigh_pairs
+from taskrec.ranking.counts import BREAK, RULES, Counts
+from taskrec.ranking.timeline import Past, excerpts, joined, spans, trails_of
+from taskrec.sessions import NONE, Levels, Partition, Sessions
+from taskrec.storage.executor import Executor, ThreadExecutor
+from taskrec.storage.folder import Folder
+
+PAIRS_PER_ITEM = 128
+PAIRS = 16_000_000
+"""Past this many in all, an item's bound goes with the root of its sessions."""
+PAIRS_PER_GROUP = 64
+HISTORY = 2000
+RECENT_EVENTS, RECENT_PER_SESSION = 2_000_000, 500
+HALF_LIVES = np.array([np.inf, 0.15, 0.03, 0.005])
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """What a level's items belong to. A link's group is its place, and a place's is its demand."""
+
+    by_steps: bool
+    groups: Ids
+    demands: Ids
+    place_groups: Ids
+    place_demands: Ids
+
+    @classmethod
+    def of(cls, levels: Levels, by_steps: bool) -> "Nesting":
+        clear = np.append(levels.clear_demands, False)[levels.place_demands]
+        demands = np.where(clear, levels.place_demands, NONE).astype(np.int32)
+        if by_steps:
+            groups = (levels.place_demands + 1).astype(np.int32)
+            return cls(by_steps, groups, demands, groups, demands)
+        places = np.array(levels.link_places, np.int32)
+        return cls(by_steps, places, demands[places], np.arange(len(demands), dtype=np.int32), demands)
+
+    @property
+    def start(self) -> int:
+        """The group that stands for a session's start."""
+        return int(self.place_groups.max(initial=NONE)) + 1
+
+
+def latest_sessions(partitions: Sequence[Partition], past: Past, executor: Executor) -> Sessions:
+    """About `RECENT_EVENTS` events, in order of time."""
+    latest = joined(list(executor.map(partial(_latest, past), partitions)))
+    latest = latest.take(np.argsort(latest.starts, kind="stable"))
+    return latest.take(np.flatnonzero(latest.offsets[-1] - latest.offsets[:-1] <= RECENT_EVENTS))
+
+
+def _latest(past: Past, partition: Partition) -> Sessions:
+    sessions, ages = past.sessions(partition.load())
+    rows = np.flatnonzero(ages * past.timeline.events <= 2 * RECENT_EVENTS)
+    return excerpts(sessions, rows, sessions.offsets[rows + 1], RECENT_PER_SESSION)
+
+
+def count_level(
+    partitions: Sequence[Partition],
+    past: Past,
+    latest: Sessions,
+    nesting: Nesting,
+    tasks: Floats,
+    executor: Executor,
+    work: Folder,
+) -> Counts:
+    size = len(nesting.groups)
+    tallies, histories = np.zeros((size, len(HALF_LIVES) + 2)), []
+    for items, tally, history in executor.map(partial(_tally, past), partitions):
+        tallies[items] += tally
+        histories.append(history)
+    roots = np.sqrt(tallies[:, -2])
+    keep = np.minimum(roots * (PAIRS / max(roots.sum(), 1)), PAIRS_PER_ITEM)
+    pairs = weigh_pairs(partitions, past.trails, keep, RULES, executor, work)
+    trails = trails_of(latest, nesting.by_steps)
+    return Counts(
+        **vars(nesting),
+        **_popularity(tallies, nesting),
+        **{f"pair_{name}": array for name, array in pairs.arrays().items()},
+        **_groups(*trails, nesting, work),
+        **_recent(*trails, size),
+        **_users(histories),
+        tasks=np.array(tasks, np.float32, order="C"),
+        task_totals=tasks.sum(axis=1, dtype=np.float32),
+    )
+
+
+def _tally(past: Past, partition: Partition) -> tuple[Array, Array, tuple[Hashes, Longs, Ids]]:
+    """The partition's items; their visits by each half-life, sessions and visitors; its users' histories."""
+    sessions, ages = past.sessions(partition.load())
+    offsets, items = trails_of(sessions, past.by_steps)
+    known = items != NONE
+    distinct, columns = np.unique(items[known], return_inverse=True)
+    users, visitors = np.unique(sessions.users, return_inverse=True)
+    visitors = np.where(sessions.users == 0, len(users) + np.arange(len(sessions)), visitors)
+    rows = rows_of(offsets)[known]
+    shape = (len(users) + len(sessions), len(distinct))
+    by_session, by_visitor = (
+        sparse.csr_array((np.ones(len(rows)), (owners, columns)), shape) for owners in (rows, visitors[rows])
+    )
+    visits = by_session[: len(sessions)].T @ np.exp2(-ages[:, None] / HALF_LIVES)
+    holders = [np.bincount(matrix.indices, minlength=len(distinct)) for matrix in (by_session, by_visitor)]
+    return distinct, np.column_stack([visits, *holders]), _histories(sessions.users, offsets, items)
+
+
+def _histories(users: Hashes, offsets: Longs, items: Ids) -> tuple[Hashes, Longs, Ids]:
+    rows = np.flatnonzero(users)
+    rows = rows[np.argsort(users[rows], kind="stable")]
+    offsets, positions = take_rows(offsets, rows)
+    store = np.insert(items[positions], offsets[1:], BREAK)
+    distinct, firsts = np.unique(users[rows], return_index=True)
+    bounds = np.append(offsets[firsts] + firsts, len(store))
+    kept, positions = spans(np.maximum(bounds[:-1], bounds[1:] - HISTORY), bounds[1:])
+    return distinct, np.diff(kept), store[positions]
+
+
+def _users(histories: list[tuple[Hashes, Longs, Ids]]) -> Arrays:
+    nobody = (np.empty(0, np.uint64), np.empty(0, np.int64), np.empty(0, np.int32))
+    users, lengths, store = map(np.concatenate, zip(nobody, *histories, strict=True))
+    order, offsets = np.argsort(users), offsets_of(lengths)
+    user_spans = np.column_stack([offsets[order], offsets[order + 1]])
+    return {"users": users[order], "user_spans": user_spans, "histories": store}
+
+
+def _popularity(tallies: Array, nesting: Nesting) -> Arrays:
+    visits, recent, trend, surge, sessions, visitors = tallies.T
+    share, recent, trend, surge = (each / max(each.sum(), 1e-30) for each in (visits, recent, trend, surge))
+    in_group, in_demand = (
+        recent / (np.bincount(owners, recent)[owners] + 1e-30)
+        for owners in (nesting.groups, nesting.demands + 1)
+    )
+    lifts = [each / (share + 1e-30) for each in (trend, surge)]
+    habits = [(visits + 1) / (sessions + 1), (sessions + 1) / (visitors + 1)]
+    return {
+        "items": np.column_stack([visits, share, recent, *lifts, *habits, in_group, in_demand]).astype(
+            np.float32
+        ),
+        "shares": np.where(nesting.demands == NONE, 0, recent).astype(np.float32),
+    }
+
+
+def _groups(offsets: Longs, items: Ids, nesting: Nesting, work: Folder) -> Arrays:
+    """Counts pairs of a group and the next item, as trails of two with the groups numbered first."""
+    count, known = nesting.start + 1, items != NONE
+    offsets, items = keep_items(offsets, known), items[known]
+    before = np.append(nesting.start, nesting.groups[items])
+    before[offsets] = nesting.start
+    clear = nesting.demands[items] != NONE
+    pairs = np.column_stack([before[:-1], items + count])[clear].ravel().astype(np.int32)
+    trails, order = Partition(work, "groups"), np.arange(len(pairs) // 2)
+    trails.save(
+        Sessions(np.arange(0, len(pairs) + 1, 2), pairs, pairs[:0], pairs[:0], np.empty(0, np.uint64), order)
+    )
+    keep = np.repeat([PAIRS_PER_GROUP, 0], [count, len(nesting.groups)])
+    found = weigh_pairs([trails], _aged_links, keep, [PairRule(1, half_life=0.3)], ThreadExecutor(), work)
+    work.remove(trails.name)
+    return {
+        "group_offsets": found.offsets[: count + 1].copy(),
+        "group_targets": found.targets - np.int32(count),
+        "group_shares": found.weights[:, 0] / (found.totals[rows_of(found.offsets), 0] + np.float32(1)),
+        "member_offsets": offsets_of(np.bincount(nesting.groups, minlength=count)),
+        "members": np.argsort(nesting.groups, kind="stable").astype(np.int32),
+    }
+
+
+def _aged_links(sessions: Sessions) -> tuple[Longs, Ids, Array]:
+    return sessions.offsets, sessions.links, np.linspace(1, 0, len(sessions))
+
+
+def _recent(offsets: Longs, items: Ids, size: int) -> Arrays:
+    recent = np.insert(items, offsets, BREAK)
+    visits = np.flatnonzero(recent >= 0)
+    visits = np.sort(recent[visits].astype(np.int64) << 32 | visits) & LOW_BITS
+    pairs = (recent[visits].astype(np.int64) << 32) + recent[visits - 1]
+    return {
+        "recent": recent,
+        "visit_offsets": offsets_of(np.bincount(recent[visits], minlength=size)),
+        "visits": visits.astype(np.int32),
+        "visits_by_previous": visits[np.argsort(pairs, kind="stable")].astype(np.int32),
+    }

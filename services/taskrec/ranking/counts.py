@@ -1,0 +1,62 @@
+"""The tables that the sources of candidates read, at one level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taskrec.arrays import Floats, Hashes, Ids, Longs
+from taskrec.pairs import PairRule
+
+BREAK = -2
+"""Ends a session in a store of trails."""
+
+RULES = (
+    PairRule(10, backwards=0.7, fading=0.7),
+    PairRule(1),
+    PairRule(10, fading=1),
+    PairRule(1, forwards=0, backwards=1),
+    PairRule(10, backwards=0.7, fading=0.7, half_life=0.1),
+    PairRule(2, fading=2, half_life=0.1),
+)
+"""Near, next, after, before, fresh and fresh next: the order of the `PAIRS` features."""
+NEAR, NEXT = 0, 1
+SMOOTHING = np.array([2, 1, 1, 1, 0.5, 0.2], np.float32)
+"""What is added to a source's total under each rule, so that rare sources count for less."""
+
+
+class Counts(NamedTuple):
+    by_steps: bool
+    # How items nest. The last group is the start of a session.
+    groups: Ids
+    demands: Ids
+    """`NONE` for an item that is not clear."""
+    place_groups: Ids
+    place_demands: Ids
+    # Each item's popularity.
+    items: Floats
+    """[items, ITEM_FEATURES]"""
+    shares: Floats
+    """Of recent visits; 0 for just those items that cannot be candidates."""
+    # `Neighbours` of items, with a column for each of the `RULES`.
+    pair_offsets: Longs
+    pair_targets: Ids
+    pair_weights: Floats
+    pair_totals: Floats
+    # The items that follow each group, and its own, the most popular first.
+    group_offsets: Longs
+    group_targets: Ids
+    group_shares: Floats
+    member_offsets: Longs
+    members: Ids
+    # The latest trails, and each item's positions in them: by time, and by the item before and then time.
+    recent: Ids
+    visit_offsets: Longs
+    visits: Ids
+    visits_by_previous: Ids
+    # Sorted users, and the start and end of each one's latest trails in `histories`.
+    users: Hashes
+    user_spans: Longs
+    histories: Ids
+    # Eq. 2 and the sums of its rows.
+    tasks: Floats
+    task_totals: Floats

@@ -1,0 +1,151 @@
+"""Trains the ranker. Its trees learn on sessions later than their counts, which are then rebuilt on all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from taskrec.arrays import Arrays, Floats, Ids, prefixed
+from taskrec.contexts import ContextModel
+from taskrec.plugin import Sequences
+from taskrec.ranking.cases import Rows, Sampler, rows_for
+from taskrec.ranking.counting import Nesting, count_level, latest_sessions
+from taskrec.ranking.counts import Counts
+from taskrec.ranking.features import FEATURES
+from taskrec.ranking.forest import CANDIDATES, Forest
+from taskrec.ranking.learning import fit_trees, forest_of
+from taskrec.ranking.ranker import LEVELS, Expectation
+from taskrec.ranking.timeline import Past, Timeline, joined
+from taskrec.sessions import NONE, Levels, Partition
+from taskrec.storage.executor import Executor, ThreadExecutor
+from taskrec.storage.folder import Folder
+
+MIN_CASES, MAX_CASES = 2000, 250_000
+FOLDS = 8
+"""At most this many tenths of the log give cases, the latest first."""
+BATCH = 500
+CONTEXT_EVENTS = 300_000
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the miners found."""
+
+    task_matrix: Floats
+    """Eq. 2: [demands, demands]."""
+    contexts: Ids
+    """Each action's context."""
+    action_demands: Floats
+    """The share of each action's events that each demand has: [actions, demands]."""
+
+
+def train_ranker(
+    partitions: Sequence[Partition],
+    levels: Levels,
+    knowledge: Knowledge,
+    executor: Executor,
+    work: Folder,
+    progress: Callable[[str, float], None],
+) -> Arrays:
+    """The arrays that `Ranker` takes. `progress` gets a stage and the share of all the work that is done."""
+    log = _Log(partitions, Timeline.of(partitions, executor), knowledge, executor, work)
+    arrays: Arrays = {}
+    learned: Arrays = {}
+    for done, level in enumerate(LEVELS):
+
+        def report(share: float, level: str = level, done: int = done) -> None:
+            progress(f"ranking {level}", (done + share) / len(LEVELS))
+
+        nesting = Nesting.of(levels, by_steps=level == "places")
+        if not (learned and _mirrors_places(log, levels, arrays)):
+            learned = _learn(log, nesting, report)
+        counts, expectation = log.count(nesting, 1)
+        stored = counts._asdict() | {"by_steps": np.array([counts.by_steps])}
+        arrays |= prefixed(level, learned | prefixed("counts", stored))
+        report(1)
+    arrays["places.other_demands"] = _other_demands(arrays)
+    return arrays | prefixed("contexts", expectation.arrays())
+
+
+@dataclass(frozen=True)
+class _Log:
+    partitions: Sequence[Partition]
+    timeline: Timeline
+    knowledge: Knowledge
+    executor: Executor
+    work: Folder
+
+    def count(self, nesting: Nesting, cut: float) -> tuple[Counts, Expectation]:
+        """All that is known before the moment `cut`."""
+        past, knowledge = Past(self.timeline, cut, nesting.by_steps), self.knowledge
+        latest = latest_sessions(self.partitions, past, self.executor)
+        counts = count_level(
+            self.partitions, past, latest, nesting, knowledge.task_matrix, self.executor, self.work
+        )
+        model = None
+        if len(np.unique(nesting.place_demands[nesting.place_demands != NONE])) > 1:
+            latest = latest.take(np.flatnonzero(latest.offsets[-1] - latest.offsets[:-1] <= CONTEXT_EVENTS))
+            sequences = Sequences(
+                latest.offsets, latest.actions, np.ones(len(latest), np.int64), len(knowledge.contexts)
+            )
+            model = ContextModel.fit(sequences, knowledge.contexts)
+        return counts, Expectation(model, np.array(knowledge.action_demands, np.float32))
+
+    def folds(self, nesting: Nesting) -> list[tuple[Sampler, float]]:
+        """The folds to learn from, with the share of their cases to draw; none if there are too few cases."""
+        folds: list[tuple[Sampler, float]] = []
+        cases = 0.0
+        choice = np.count_nonzero(nesting.demands != NONE) > 1 and self.timeline.events >= MIN_CASES
+        while choice and len(folds) < FOLDS and cases < 0.9 * MAX_CASES:
+            past = Past(self.timeline, (9 - len(folds)) / 10, nesting.by_steps)
+            sampler = Sampler(past, (10 - len(folds)) / 10, nesting.place_demands != NONE)
+            expected = sum(self.executor.map(sampler.expected, self.partitions))
+            folds.append((sampler, min((MAX_CASES - cases) / max(expected, 1), 1)))
+            cases += expected
+        return folds if cases >= MIN_CASES else []
+
+    def rows(self, nesting: Nesting, sampler: Sampler, rate: float) -> Iterator[Rows]:
+        drawn = list(self.executor.map(partial(sampler.draw, rate), list(enumerate(self.partitions))))
+        cases, targets = (
+            joined([cases for cases, _ in drawn]),
+            np.concatenate([targets for _, targets in drawn]),
+        )
+        if len(cases):
+            batches = np.array_split(np.arange(len(cases)), -(-len(cases) // BATCH))
+            describe = partial(rows_for, *self.count(nesting, sampler.past.cut))
+            # The sample is bounded and the counts are in this process, so this stays off the cluster.
+            yield from ThreadExecutor().map(describe, [(cases.take(rows), targets[rows]) for rows in batches])
+
+
+def _learn(log: _Log, nesting: Nesting, report: Callable[[float], None]) -> Arrays:
+    folds, batches = log.folds(nesting), list[Rows]()
+    for done, fold in enumerate(folds):
+        report(0.4 * done / len(folds))
+        batches += log.rows(nesting, *fold)
+    missed = np.concatenate([np.empty(0, np.int32), *(batch.missed for batch in batches)])
+    found = sum(len(batch.lengths) for batch in batches)
+    batches = [batch for batch in batches if len(batch.lengths)]
+    forest, gains = Forest.of([]), np.zeros(FEATURES)
+    if found >= MIN_CASES / 2 and len(batches) > 1:
+        booster = fit_trees(batches, lambda share: report(0.4 + 0.5 * share))
+        forest, gains = forest_of(booster), booster.feature_importance("gain")
+    everything = np.count_nonzero(nesting.demands != NONE) <= CANDIDATES and not len(missed)
+    covered = 1 if everything else (found + 9) / (found + len(missed) + 10)
+    missed_demands = np.bincount(nesting.demands[missed], minlength=len(log.knowledge.task_matrix))
+    learned = {"gains": gains, "covered": np.array([covered], np.float32), "missed": missed_demands}
+    return learned | prefixed("forest", forest._asdict())
+
+
+def _mirrors_places(log: _Log, levels: Levels, arrays: Arrays) -> bool:
+    """Whether each place has one link and nearly every visit is a step, so that the places' trees serve."""
+    steps = arrays["places.counts.items"][:, 0].sum(dtype=np.float64)
+    return len(levels.link_places) == len(levels.place_sites) and bool(steps >= 0.99 * log.timeline.events)
+
+
+def _other_demands(arrays: Arrays) -> Floats:
+    """How the demands share the places that are not candidates: as missed targets did, or by popularity."""
+    demands, missed = arrays["places.counts.demands"], arrays["places.missed"]
+    clear = demands != NONE
+    weights = missed + 20 * np.bincount(demands[clear], arrays["places.counts.shares"][clear], len(missed))
+    return np.asarray(weights / (weights.sum() or 1), np.float32)
