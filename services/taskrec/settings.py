@@ -17,7 +17,7 @@ SERVICE_NAMES: tuple[str, ...] = get_args(ServiceName)
 
 PREFIX = "TASKREC_"
 # These belong to the command and the SDK, which often share a shell with a server.
-CLIENT_VARIABLES = {"api_key", "config", "dataset", "server"}
+CLIENT_VARIABLES = {"api_key", "config", "dataset", "server", "traceback"}
 
 
 def _address(text: str) -> str:
@@ -83,6 +83,11 @@ class Settings(BaseSettings):
     metrics: Address = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        """Only `load_settings` reads the environment, so a demo cannot land in the shell's real database."""
+        return (sources["init_settings"],)
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
@@ -20,6 +20,9 @@ KEY_HEADER = "authorization"
 REQUEST_ID_HEADER = "x-request-id"
 # A service that acts for a caller sends the caller's key here, beside its own.
 CALLER_HEADER = "x-taskrec-caller"
+
+Lane = Literal["serving", "long", "other"]
+"""Each has its own limit, so that neither streams nor writes can crowd out recommendations."""
 
 SERVICES: dict[str, ServiceDescriptor] = {
     name: module.DESCRIPTOR.services_by_name[f"{name.title()}Service"]
@@ -49,8 +52,7 @@ class Method:
     names_dataset: bool
     repeatable: bool
     """Whether a second try does no harm."""
-    long: bool
-    """Whether it may hold a thread for minutes."""
+    lane: Lane
 
     @property
     def path(self) -> str:
@@ -64,7 +66,6 @@ def methods_of(service: ServiceDescriptor) -> list[Method]:
 def _describe(method: MethodDescriptor) -> Method:
     options: Any = method.GetOptions()
     scope = options.Extensions[access_pb2.scope]
-    streams = method.client_streaming or method.server_streaming
     return Method(
         name=method.name,
         service=method.containing_service.full_name,
@@ -76,6 +77,13 @@ def _describe(method: MethodDescriptor) -> Method:
         scope=scope,
         names_dataset="dataset" in method.input_type.fields_by_name,
         repeatable=options.idempotency_level != MethodOptions.IDEMPOTENCY_UNKNOWN,
-        # The gateway reads a stored session while a page loads.
-        long=streams or (scope >= access_pb2.SCOPE_ADMIN and method.name != "GetSession"),
+        lane=_lane(method, scope),
     )
+
+
+def _lane(method: MethodDescriptor, scope: int) -> Lane:
+    if method.name == "GetSession":  # The gateway reads a stored session while a page loads.
+        return "serving"
+    if method.client_streaming or method.server_streaming or scope >= access_pb2.SCOPE_ADMIN:
+        return "long"
+    return "other" if method.containing_service.name in ("IngestionService", "MiningService") else "serving"

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, Literal
 
 import grpc
 from google.protobuf.descriptor import ServiceDescriptor
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from taskrec.errors import CancelledError, DeadlineExceededError, TaskrecError, UnavailableError
 from taskrec.rpc.call import Call, current_call
@@ -24,7 +25,7 @@ from taskrec.rpc.methods import (
 from taskrec.rpc.status import error_named, error_of
 
 Role = Literal["user", "peer", "relay"]
-"""Whose key a call presents: a user's own, a service's on behalf of the current caller, or that caller's alone."""
+"""Whose key a call presents: a user's, a service's beside the current caller's, or that caller's alone."""
 
 CHANNEL_OPTIONS = [
     *MESSAGE_LIMITS,
@@ -38,7 +39,6 @@ CHANNEL_OPTIONS = [
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
-HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 
 def connect(
@@ -85,26 +85,30 @@ class Remote:
                 for channel in self._channels
             ]
             setattr(
-                self, method.attribute, partial(self._long if method.long else self._quick, method, stubs)
+                self,
+                method.attribute,
+                partial(self._long if method.lane == "long" else self._quick, method, stubs),
             )
 
     def close(self) -> None:
         for channel in self._channels:
             channel.close()
 
+    def is_serving(self) -> bool:
+        return any(map(self._answers, self._rotation()))
+
     def _quick(self, method: Method, stubs: list[Any], request: Any) -> Any:
-        call = current_call()
-        order = self._rotation() if method.repeatable else [self._healthy()]
-        for replica in order:
+        call, untried = current_call(), self._rotation() if method.repeatable else [self._choose()]
+        while True:
             try:
-                return stubs[replica](request, **self._options(call))
+                return stubs[untried.pop()](request, **self._options(call))
             except grpc.RpcError as failure:
-                if failure.code() != grpc.StatusCode.UNAVAILABLE or replica == order[-1]:
+                if failure.code() != grpc.StatusCode.UNAVAILABLE or not untried:
                     raise self._error(failure) from None
 
     def _long(self, method: Method, stubs: list[Any], request: Any) -> Any:
         """Makes a call that is cancelled when the current caller leaves, or when its own requests fail."""
-        call, stub = current_call(), stubs[self._healthy()]
+        call, stub = current_call(), stubs[self._choose()]
         started: Future[Any] = Future()
         faults: list[Exception] = []
 
@@ -135,14 +139,17 @@ class Remote:
         first, replicas = next(self._turns), len(self._channels)
         return [(first + step) % replicas for step in range(replicas)]
 
-    def _healthy(self) -> int:
-        """Chooses a replica for a call that gets only one try."""
+    def _choose(self) -> int:
+        """A replica for a call that gets only one try."""
         *others, last = self._rotation()
-        for replica in others:
-            with suppress(grpc.RpcError):
-                self._channels[replica].unary_unary(HEALTH_CHECK)(b"", timeout=2)
-                return replica
-        return last
+        return next(filter(self._answers, others), last)
+
+    def _answers(self, replica: int) -> bool:
+        try:
+            reply = HealthStub(self._channels[replica]).Check(HealthCheckRequest(), timeout=2)
+        except grpc.RpcError:
+            return False
+        return bool(reply.status == HealthCheckResponse.SERVING)
 
     def _options(self, call: Call) -> dict[str, Any]:
         key = call.key if self._role == "relay" else self._key

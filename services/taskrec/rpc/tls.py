@@ -1,4 +1,4 @@
-"""TLS credentials from PEM files, checked first, because gRPC reports a bad file only as a failed connection."""
+"""TLS credentials from PEM files, checked first, as gRPC reports a bad file only as a failed connection."""
 
 import ssl
 from pathlib import Path

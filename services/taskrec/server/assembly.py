@@ -30,7 +30,7 @@ def hosted_by(settings: Settings) -> list[str]:
 
 @contextmanager
 def assemble(settings: Settings, *, writes: bool = True) -> Iterator["Services"]:
-    """All services in this process, for a command. Commands that do not write may run beside one that does."""
+    """All services in this process, for a command. One that does not write may run beside others."""
     with lock_for_command(settings, writes=writes), Services(settings, list(SERVICE_NAMES)) as services:
         yield services
 

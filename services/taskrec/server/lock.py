@@ -1,7 +1,7 @@
 """Keeps a folder with SQLite to one writer. The locks are the kernel's, so they end with their process.
 
-Each service has a file. A server holds those of its services, and writes its address in them. Ingestion and
-mining hold theirs alone; the others only read, so they may have replicas. Commands share those two files, which
+Each service has a file. A server holds those of its services, and writes its address in them. Ingestion
+and mining hold theirs alone, while the others may have replicas. Commands share those two files, which
 keeps servers out, and a command that writes holds a further one alone.
 """
 

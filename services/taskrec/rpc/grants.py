@@ -1,0 +1,28 @@
+"""What a key allows."""
+
+from dataclasses import dataclass
+
+from taskrec.errors import PermissionDeniedError
+from taskrec.rpc.methods import Method
+from taskrec.v1.access_pb2 import SCOPE_ADMIN, SCOPE_OWNER, SCOPE_READ, SCOPE_WRITE
+
+_KEY_WITH: dict[int, str] = {
+    SCOPE_READ: "a read key",
+    SCOPE_WRITE: "a write key",
+    SCOPE_ADMIN: "an admin key",
+    SCOPE_OWNER: "an admin key for all datasets",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    key_id: str
+    scope: int
+    datasets: frozenset[str] | None = None
+    """None means all."""
+
+    def check(self, method: Method) -> None:
+        if self.scope < method.scope:
+            raise PermissionDeniedError(
+                f"{method.name} needs {_KEY_WITH[method.scope]}, and this is {_KEY_WITH[self.scope]}"
+            )

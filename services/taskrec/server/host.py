@@ -1,0 +1,38 @@
+"""One process's services, behind a dispatcher."""
+
+from contextlib import AbstractContextManager
+
+import grpc
+
+from taskrec.rpc.dispatch import Dispatcher
+from taskrec.rpc.listener import listening
+from taskrec.rpc.methods import SERVICES
+from taskrec.rpc.remote import Remote
+from taskrec.server.assembly import Services
+from taskrec.server.exposure import keyring_for
+
+
+class Host:
+    def __init__(self, services: Services) -> None:
+        self._settings = settings = services.settings
+        self.dispatcher = Dispatcher(
+            keyring_for(settings, services.stores).grant_of,
+            max_calls=settings.max_calls,
+            max_long_calls=settings.max_long_calls,
+            debug=settings.log_level == "debug",
+        )
+        self._relayed = {}
+        for name, service in services.exposed().items():
+            self.dispatcher.add(SERVICES[name], service)
+            if isinstance(service, Remote):
+                self._relayed[SERVICES[name].full_name] = service
+
+    def listening(self, address: str, tls: grpc.ServerCredentials | None) -> AbstractContextManager[None]:
+        return listening(
+            self.dispatcher,
+            address,
+            tls=tls,
+            relayed=self._relayed,
+            share_port=self._settings.workers > 1,
+            drain_seconds=self._settings.drain_seconds,
+        )
