@@ -1,6 +1,7 @@
 """Which demand a link serves: the directory's rules, and those learned from a log."""
 
 from taskrec.demands.directory import DROPPED_DEMANDS, PAPER_DEMANDS, Directory, normalise_demand
+from taskrec.demands.learning import learn_demands
 from taskrec.links.patterns import PatternSet, normalise_pattern
 
 __all__ = [
@@ -8,6 +9,7 @@ __all__ = [
     "PAPER_DEMANDS",
     "Directory",
     "PatternSet",
+    "learn_demands",
     "normalise_demand",
     "normalise_pattern",
 ]

@@ -21,8 +21,7 @@ def clean_urls(urls: pl.Series) -> pl.DataFrame:
         & ~text.str.contains(SUSPECT_QUERY)
     )
     distinct = rows.drop_nulls().unique().with_columns(is_plain=is_plain)
-    whole = pl.when(text.str.contains("^https?://")).then(text)
-    whole = whole.otherwise("https://" + text)
+    whole = pl.when(text.str.contains("^https?://")).then(text).otherwise("https://" + text)
     plain = distinct.filter("is_plain").select(text, url=whole, reason=pl.lit(None, pl.String))
     plain = plain.with_columns(pl.when(url.str.contains("^https?://[^/]*$")).then(url + "/").otherwise(url))
     others = [_outcome(other) for other in distinct.filter(~pl.col("is_plain"))["text"]]

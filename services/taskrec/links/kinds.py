@@ -8,6 +8,7 @@ from taskrec.links.columns import link_keys, link_sites
 from taskrec.links.lists import read_lists
 from taskrec.links.patterns import PatternMap
 from taskrec.links.scrubbing import REDACTED
+from taskrec.links.sites import LANGUAGE, subdomains
 
 _END = r"(?:\.(?:php|aspx?|html?|jsp|do|action|cgi|srf))?(?:[/?;]|$)"
 _ALWAYS_ACCOUNT = (
@@ -22,7 +23,7 @@ _ACCOUNT_AT_TOP = (
     r"accounts?|cart|checkouts?|admin|administrator|auth|register|settings|preferences|password|billing"
     r"|panier|compte|konto|kasse|carrito|carrello|carrinho|winkelwagen|koszyk"
 )
-_TOP = r"(?:/(?:[a-z]{2}(?:[-_][A-Za-z]{2})?|shop|store|app|web|site|secure|my|users?|customers?|index\.php))"
+_TOP = rf"(?:/(?:{LANGUAGE}|gp|shop|store|app|web|site|secure|my|users?|customers?|index\.php))"
 _ACCOUNT_PAGE = (
     rf"^[^?]*/(?i:{_ALWAYS_ACCOUNT}){_END}|^/(?i:{_ACCOUNT_AT_TOP}){_END}"
     rf"|^{_TOP}{{0,3}}/(?:(?:{_ACCOUNT_AT_TOP}){_END}|(?:basket|bag|profile|reset|confirm|verify)/?(?:\?|$))"
@@ -36,11 +37,11 @@ _ACCOUNT_ANYWHERE = (
     r"|[?&](?i:action|do|mode|page|route|controller|view)=(?i:log_?(?:in|out)|sign_?(?:in|out|up)|register"
     r"|cart|checkout|account|my-account|authentication)(?:[&/%]|$)"
 )
-_ACCOUNT_SITE = (
-    r"^(?:[^.]+\.)?(?:accounts?|myaccount|log[io]n|logout|sign-?in|sign-?up|sso|o?auth|idp|idmsa|appleid|adfs"
-    r"|passport|secure-?login|admin|cart|checkout)[0-9]*\.(?:[^.]{4,}\.[^.]+|[^.]+\.(?:[a-z]{3,}|[^.]+\..+))$"
-    r"|\.(?:okta|auth0|onelogin|b2clogin)\.com$"
+_ACCOUNT_SUBDOMAIN = (
+    r"(?:^|\.)(?:accounts?|myaccount|log[io]n|logout|sign-?in|sign-?up|sso|o?auth|idp|idmsa|appleid|adfs"
+    r"|passport|secure-?login|admin|cart|checkout)[0-9]*\."
 )
+_ACCOUNT_PROVIDER = r"\.(?:okta|auth0|onelogin|b2clogin)\.com$"
 
 _PRIVATE_SITE = (
     r"^(?:(?:0|10|127)\.[0-9]+|192\.168|169\.254|172\.(?:1[6-9]|2[0-9]|3[01])"
@@ -56,7 +57,7 @@ _ADULT_OR_GAMBLING_SITE = (
 )
 
 _ID = (
-    r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{20}|[0-9]{16}|[0-9]{3}-[0-9]{7}-[0-9]{7}"
+    r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16}|[0-9]{3}-[0-9]{7}-[0-9]{7}"
     r"|^meet\.google\.com/[a-z]{3}-"
 )
 _UNLIKE_WORDS = r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z]{2}|[a-z][A-Z][a-z]?[A-Z0-9]|(?i:[b-df-hj-np-tv-xz]{6})"
@@ -73,7 +74,7 @@ def describe_links(urls: pl.Series) -> pl.DataFrame:
         path=target.str.splitn("?", 2).struct[0],
         is_account_page=(target.str.contains(_ACCOUNT_PAGE) & ~target.str.contains(_CONTENT))
         | target.str.contains(_ACCOUNT_ANYWHERE)
-        | site.str.contains(_ACCOUNT_SITE),
+        | _is_account_site(site),
         has_token=holds_token(key),
     )
 
@@ -83,9 +84,7 @@ def describe_sites(sites: pl.Series) -> pl.DataFrame:
     sites = sites.cast(pl.String)
     by_name = sites.str.contains(f"{_PRIVATE_SITE}|{_ADULT_OR_GAMBLING_SITE}")
     is_restricted = (_listed_hosts().get_all(sites) != "not_restricted").fill_null(by_name)
-    return pl.DataFrame(
-        {"is_restricted": is_restricted, "is_account_site": sites.str.contains(_ACCOUNT_SITE)}
-    )
+    return pl.select(is_restricted=is_restricted, is_account_site=_is_account_site(pl.lit(sites)))
 
 
 def holds_token(text: pl.Expr) -> pl.Expr:
@@ -96,7 +95,11 @@ def holds_token(text: pl.Expr) -> pl.Expr:
         is_random = pl.element().str.count_matches(_UNLIKE_WORDS) >= oddities
         return text.str.extract_all(run).list.eval(is_random).list.any()
 
-    return text.str.contains(_ID) | has_run("[A-Za-z0-9]{14,}", 2) | has_run("[A-Za-z0-9_-]{20,}", 4)
+    return text.str.contains(_ID) | has_run("[A-Za-z0-9]{14,}", 2) | has_run("[A-Za-z0-9_-]{20,}", 3)
+
+
+def _is_account_site(sites: pl.Expr) -> pl.Expr:
+    return subdomains(sites).str.contains(_ACCOUNT_SUBDOMAIN) | sites.str.contains(_ACCOUNT_PROVIDER)
 
 
 @cache

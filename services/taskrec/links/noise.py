@@ -6,11 +6,14 @@ import polars as pl
 
 from taskrec.links.lists import read_lists
 from taskrec.links.patterns import PatternMap
+from taskrec.links.sites import subdomains
 
-_ASSET = (
+_FILE = (
     r"(?i)^[^?]*\.(?:css|m?js|map|json|xml|rss|atom|png|jpe?g|gif|webp|avif|svg|ico|bmp|cur|woff2?|ttf|otf"
     r"|eot|swf|wasm|webmanifest|m3u8|m4s|mpd|ts|vtt|crl|crt|cab)(?:[?;]|$)"
-    r"|^/(?:robots\.txt|ads\.txt|\.well-known/|cdn-cgi/|_next/|wp-json/|wp-cron\.php|xmlrpc\.php|socket\.io/)"
+)
+_ENDPOINT = (
+    r"^/(?:robots\.txt|ads\.txt|\.well-known/|cdn-cgi/|_next/|wp-json/|wp-cron\.php|xmlrpc\.php|socket\.io/)"
     r"|^[^?]*/(?:admin-ajax\.php|generate_204|gen_204|healthz|rss2?/?|atom/?)(?:\?|$)"
     r"|[?&](?:feed|flav|format|output|alt|type)=(?:rss|atom)[0-9.]*(?:&|$)"
 )
@@ -18,28 +21,24 @@ _ASSET = (
 _PAGE_ABOUT_A_FILE = r"^[^?]*/(?:wiki|blob|tree|blame|package|tags?|tagged|topics?)/|/File:"
 _CODE_SITES = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"]
 
-_MACHINE_WORDS = (
-    r"ads?|adserver|adserv|adsrv|adtech|adx|banners?|pixels?|beacons?|trk|tracker|telemetry|metrics|smetrics"
-    r"|collector|rtb|sync|cdn|static|assets?|imgs?|thumbs?|thumbnails?|avatars?|css|js|fonts|widgets?|api"
-    r"|apis|ocsp|crl|safebrowsing|autoupdate|autodiscover|wpad"
+_MACHINE_SUBDOMAIN = (
+    r"(?:^|[.-])(?:ads?|adsrv|adtech|adx|banners?|pixels?|beacons?|trk|tracker|telemetry|s?metrics|collector"
+    r"|rtb|sync|static|assets?|imgs?|thumbs?|thumbnails?|avatars?|css|js|fonts|widgets?|apis?|ocsp|crl|logger"
+    r"|safebrowsing|autoupdate|autodiscover|wpad|probes?|pings?)[0-9]*[.-]"
+    r"|^(?:i|s|t|c|p|im|st|media|images?|pics?|photos?|cache|stats?|logs?|clients?|tiles?)-?[0-9]+\."
+    r"|^[0-9]\.[a-z]+\."
 )
-_MACHINE_HOST = (
-    # A word of a subdomain, and so not of the name that a site goes by.
-    rf"(?:^|[.-])(?:{_MACHINE_WORDS})[0-9]*(?:-[^.]*)?\.(?:[^.]+\.)*(?:[^.]{{4,}}\.[^.]+|[^.]+\.[^.]+\.[^.]+)$"
-    rf"|^(?:{_MACHINE_WORDS})[0-9]*\.[^.]+\.[a-z]{{3}}$"
-    r"|cdn[0-9]*[.-]|(?:^|\.)cdn|[a-z-]static[0-9]*\.[a-z]+$|adserv|adsystem"
-    r"|^(?:i|s|t|c|p|im|st|media|images?|pics?|photos?|cache|stats?|logs?|clients?|tiles?)-?[0-9]+\.[^.]+\.[a-z]"
-)
+_MACHINE_HOST = r"cdn[0-9]*[.-]|(?:^|\.)cdn|[a-z-]static[0-9]*\.[a-z]+$|(?:^|[.-]|smart)ads(?:erv|ystem)"
 
 
 def noise_of(links: pl.DataFrame) -> pl.Series:
     """`tracker`, `asset` or null for each row of `site` and `target` (the path with the query)."""
     site, target = pl.col("site"), pl.col("target")
     listed = pl.lit(_listed_hosts().get_all(links["site"]))
-    is_tracker = (listed == "trackers").fill_null(site.str.contains(_MACHINE_HOST))
-    is_asset = (
-        target.str.contains(_ASSET) & ~target.str.contains(_PAGE_ABOUT_A_FILE) & ~site.is_in(_CODE_SITES)
-    )
+    by_name = site.str.contains(_MACHINE_HOST) | subdomains(site).str.contains(_MACHINE_SUBDOMAIN)
+    is_tracker = (listed == "trackers").fill_null(by_name)
+    is_file = target.str.contains(_FILE) & ~target.str.contains(_PAGE_ABOUT_A_FILE) & ~site.is_in(_CODE_SITES)
+    is_asset = is_file | target.str.contains(_ENDPOINT)
     noise = pl.when(is_tracker).then(pl.lit("tracker")).when(is_asset).then(pl.lit("asset"))
     return links.select(noise=noise).to_series()
 

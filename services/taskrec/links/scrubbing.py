@@ -42,7 +42,8 @@ _GATE = (
 """A path segment, or a site, after which a code is a secret."""
 
 SIGNED = (
-    r"[/=.:_-](?:eyJ[A-Za-z0-9_-]{13}|-[0-9a-f]{40}|[A-Za-z0-9_-]{6}[.:][A-Za-z0-9_]{27}"
+    r"[/=.:_-](?:eyJ[A-Za-z0-9_-]{13}|-[0-9a-f]{40}"
+    r"|(?:1[A-Za-z0-9]{5}:|[X-Za-d][A-Za-z0-9_-]{5}\.)[A-Za-z0-9_-]{27}(?:[A-Za-z0-9_-]{16})?(?:[/?&]|$)"
     r"|[sr]k_(?:live|test)_|gh[pousr]_[A-Za-z0-9]{30}|A[KS]IA[A-Z0-9]{16}|xox[abps]-[0-9]"
     r"|AIza[A-Za-z0-9_-]{35})"
 )
@@ -58,7 +59,7 @@ _signed = re.compile(SIGNED).search
 _address = re.compile(r"[^\s/@=&?]@(?!\dx\.)[\w.-]{1,253}?\.[^\W\d_]{2}|//[^/@:]*:[^/@]*@").search
 _pairs = re.compile(r"(?<![\w.\[\]-])([\w.\[\]-]++)(?:=|\\?\"\s?:\s?\\?\"?)(?=([^&;#\"\s]{0,64}))").findall
 _WORD = r"(?:[A-Z]?(?![a-z]{0,9}[b-df-hj-np-tv-xz]{5})[a-z]{1,13}+)"
-_words = re.compile(rf"\d{{0,4}}|v\d|(?:\d\d?[-_])?{_WORD}(?:[-_+. ](?:{_WORD}|\d\d?|20\d\d))*+").fullmatch
+_words = re.compile(rf"\d{{0,5}}|v\d|(?:\d\d?[-_])?{_WORD}(?:[-_+. ](?:{_WORD}|\d\d?|20\d\d))*+").fullmatch
 _MATRIX_PARAMETER = re.compile(r";([^;/=]*)=([^;/]*)")
 _COOKIELESS_SESSION = re.compile(r"/\((?:[A-Z]\([\w-]+\))+\)(?=/|$)")
 _MAX_NESTING = 6

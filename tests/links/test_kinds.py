@@ -1,0 +1,64 @@
+import polars as pl
+import pytest
+
+from taskrec.links import clean_urls, describe_links, describe_sites
+
+
+def cleaned(texts):
+    return clean_urls(pl.Series(texts.split()))
+
+
+@pytest.mark.parametrize(
+    ("column", "flagged", "ordinary"),
+    [
+        (
+            "is_account_page",
+            """a.org/login a.org/users/sign_in a.org/Account/Orders a.org/en-gb/cart a.org/basket
+            a.org/admin/x
+            a.org/wp-login.php a.org/x/logout?next=1 a.org/gp/cart/view.html
+            a.org/index.php?route=checkout/cart
+            a.org/wiki/Special:UserLogin a.org/invite/x8Kq2 accounts.a.org login.bank.co.uk""",
+            """a.org/wiki/Cart a.org/wiki/Login a.org/business/Accounting a.org/it/Password a.org/cartoons
+            a.org/transport/Cart a.org/Basket/nba a.org/blog/login-tips a.org/actions/checkout
+            a.org/?q=/login account.co.uk accounting.a.org""",
+        ),
+        (
+            "has_token",
+            """a.org/d/1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms/edit a.org/o?id=9f86d081884c7d659a2feaa0
+            a.org/order/123e4567-e89b-12d3-a456-426614174000 a.org/s/k3j9x0q2m7vb1zp
+            a.org/s/q7Xk-2bVN_w9ZpLt-4mRc0""",
+            """a.org/item/1234567 a.org/watch?v=dQw4w9WgXcQ a.org/dp/B08N5WRWNW a.org/api/XMLHttpRequestUpload
+            a.org/2024/05/top-10-b2b-and-b2c-tools-of-2024 a.org/wiki/%E6%9D%B1%E4%BA%AC%E9%83%BD%E5%BA%81
+            a.org/wiki/Donaudampfschifffahrtsgesellschaft a.org/iPhone-15-Pro-Max-256GB""",
+        ),
+    ],
+)
+def test_links(column, flagged, ordinary):
+    assert describe_links(cleaned(flagged)["url"]).filter(~pl.col(column))["key"].to_list() == []
+    assert describe_links(cleaned(ordinary)["url"]).filter(column)["key"].to_list() == []
+
+
+def test_restricted_sites():
+    restricted = """10.1.2.3 172.20.0.1 192.168.0.1 127.0.0.1 [::1] [fd00::1] localhost wiki nas.local
+        intranet.a.org a.xxx freeporn.example sex.example m.chaturbate.com bet365.com
+        unibet.fr casino.example"""
+    public = """172.32.0.1 8.8.8.8 [2001:db8::1] sussex.ac.uk essex.gov.uk shop.example alphabet.com bet.com
+        adultswim.com geantcasino.fr pokerogue.net milford.example"""
+    sites = pl.Series(f"{restricted} {public}".split())
+    assert sites.filter(describe_sites(sites)["is_restricted"]).to_list() == restricted.split()
+
+
+@pytest.mark.parametrize(
+    ("noise", "texts"),
+    [
+        ("asset", "a.org/app.js?v=2 a.org/i/logo.PNG a.org/robots.txt a.org/tags/x?feed=rss2"),
+        ("tracker", "ad.doubleclick.net/x cdn.a.org static2.shop.co.uk ocsp.a.com img.abc.fr i1.shop.net"),
+        (
+            None,
+            "a.org/wiki/Node.js github.com/vercel/next.js a.org/paper.pdf a.org/?q=a.png ad.nl api.org.uk",
+        ),
+        (None, "css-tricks.com news.shop.example ads.google.com www2.a.org"),
+    ],
+)
+def test_noise(noise, texts):
+    assert cleaned(texts).filter(pl.col("noise").ne_missing(noise))["url"].to_list() == []
