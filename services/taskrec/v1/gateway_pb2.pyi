@@ -263,7 +263,7 @@ class ListOpenTasksResponse(google.protobuf.message.Message):
     """The model version that answered."""
     @property
     def tasks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___OpenTask]:
-        """Those with the most steps done first, then by support."""
+        """Those with the most steps done first, then by length times support."""
 
     def __init__(
         self,

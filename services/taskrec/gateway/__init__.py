@@ -1,0 +1,1 @@
+"""The gateway: composes the other services into whole answers."""

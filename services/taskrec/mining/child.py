@@ -1,0 +1,116 @@
+"""Runs a function in a child process, so that no plugin can hang, starve or crash the server."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+import structlog
+
+from taskrec.errors import CancelledError, DeadlineExceededError, ResourceExhaustedError, TaskrecError
+from taskrec.rpc.logs import configure_logs
+from taskrec.settings import Settings
+
+POLL_SECONDS = 0.1
+MEMORY_SHARE = 0.75
+NICENESS = 10
+"""Serving gets the processor first."""
+
+
+def run_in_child(
+    settings: Settings, watch: Callable[[str, float], bool], function: str, *arguments: object
+) -> Any:
+    """Calls `taskrec.mining.work.<function>(progress, *arguments)`, which the server itself never imports.
+
+    `watch` hears of the stage and the progress several times a second, and returns whether to go on.
+    """
+    ours, theirs = Pipe()
+    with ours:
+        with theirs:
+            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
+            # What a plugin prints must not mix with a command's results.
+            child = psutil.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=2)
+        try:
+            with suppress(ConnectionError):
+                ours.send((settings, structlog.contextvars.get_contextvars(), function, arguments))
+            return _supervise(child, ours, settings, watch)
+        finally:
+            for process in _family(child):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            child.wait()
+
+
+def _supervise(
+    child: psutil.Popen, pipe: Connection, settings: Settings, watch: Callable[[str, float], bool]
+) -> Any:
+    most_bytes = settings.job_memory_mib << 20 or MEMORY_SHARE * psutil.virtual_memory().total
+    deadline, stage, share = time.monotonic() + settings.job_seconds, "starting", 0.0
+    while watch(stage, share):
+        try:
+            while pipe.poll(POLL_SECONDS):
+                match pipe.recv():
+                    case "result", result:
+                        return result
+                    case "error", error:
+                        raise error
+                    case "progress", (stage, share) if not pipe.poll():
+                        break
+        except (EOFError, ConnectionError):
+            raise TaskrecError(f"the job's process {_ending(child)} while {stage}") from None
+        if time.monotonic() > deadline:
+            limit = f"{settings.job_seconds:g} seconds (job_seconds)"
+            raise DeadlineExceededError(f"the job passed its limit of {limit} while {stage}")
+        if _resident_bytes(child) > most_bytes:
+            limit = f"{int(most_bytes) >> 20:,} MiB (job_memory_mib)"
+            raise ResourceExhaustedError(f"the job passed its memory limit of {limit} while {stage}")
+    raise CancelledError("the job was cancelled")
+
+
+def _family(child: psutil.Process) -> list[psutil.Process]:
+    try:
+        return [*child.children(recursive=True), child]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def _resident_bytes(child: psutil.Process) -> int:
+    with suppress(psutil.NoSuchProcess):
+        return sum(process.memory_info().rss for process in _family(child))
+    return 0
+
+
+def _ending(child: psutil.Popen) -> str:
+    with suppress(psutil.TimeoutExpired):
+        status = child.wait(5)
+        return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
+    return "stopped answering"
+
+
+def _serve_parent(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which decides.
+    os.nice(NICENESS)
+    settings, log_fields, function, arguments = pipe.recv()
+    configure_logs(settings.log_level, settings.log_format)
+    structlog.contextvars.bind_contextvars(**log_fields)
+
+    def end_with_parent() -> None:
+        pipe.poll(None)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    from taskrec.mining import work
+
+    pipe.send(work.attempt(function, lambda *report: pipe.send(("progress", report)), arguments))
+
+
+if __name__ == "__main__":
+    _serve_parent(Connection(int(sys.argv[1])))

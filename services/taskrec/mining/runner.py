@@ -1,0 +1,92 @@
+"""Runs queued jobs in the background, and keeps the catalogue tidy."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from taskrec.errors import TaskrecError
+from taskrec.mining import jobs, schedule
+from taskrec.mining.attempt import Attempt
+from taskrec.mining.catalogue import Catalogue
+from taskrec.peers import Ingestion
+from taskrec.periodic import Periodic
+from taskrec.settings import Settings
+from taskrec.storage.datasets import list_datasets
+from taskrec.storage.stores import Stores
+from taskrec.storage.tables.models import jobs as job_table
+
+TIDY_SECONDS = 3600
+
+
+class Runner:
+    def __init__(self, stores: Stores, settings: Settings, ingestion: Ingestion) -> None:
+        self._stores, self._settings, self._ingestion = stores, settings, ingestion
+        self._slots = [Periodic("jobs", 1, self._run_next) for _ in range(settings.job_slots)]
+        self._chores = [Periodic("schedule", 1, self._plan), Periodic("versions", TIDY_SECONDS, self._tidy)]
+        self._starting = threading.Lock()
+        self._is_running = False
+
+    def start(self) -> None:
+        """All that a server does. A command on a local folder only calls `prepare`."""
+        self.prepare()
+        for catalogue in self._catalogues():
+            with suppress(TaskrecError):  # With no whole version to fall back on, each request says why.
+                catalogue.replace_if_corrupt()
+        for chore in self._chores:
+            chore.start()
+
+    def prepare(self) -> None:
+        """Call before queueing a job."""
+        with self._starting:
+            if not self._is_running:
+                if self._stores.database.is_sqlite:
+                    jobs.fail_interrupted(self._stores.database)
+                for slot in self._slots:
+                    slot.start()
+                self._is_running = True
+
+    def wake(self) -> None:
+        for slot in self._slots:
+            slot.wake()
+
+    def stop(self) -> None:
+        for periodic in (*self._slots, *self._chores):
+            periodic.stop()
+
+    def _run_next(self) -> None:
+        if claim := jobs.claim_next(self._stores.database):
+            self._sweep(Catalogue(self._stores, claim.dataset_id))
+            Attempt(
+                claim, self._stores, self._settings, self._ingestion, self._slots[0].stopping.is_set
+            ).run()
+            self.wake()
+
+    def _plan(self) -> None:
+        jobs.requeue_abandoned(self._stores.database, self._settings.job_takeover_seconds)
+        schedule.advance(self._stores)
+
+    def _tidy(self) -> None:
+        for catalogue in self._catalogues():
+            catalogue.prune(self._settings.keep_versions)
+            self._sweep(catalogue)
+
+    def _catalogues(self) -> Iterator[Catalogue]:
+        return (Catalogue(self._stores, dataset.id) for dataset in list_datasets(self._stores))
+
+    def _sweep(self, catalogue: Catalogue) -> None:
+        """Deletes what dead attempts left. Each attempt names its folders after itself."""
+        root = self._stores.folder_of(catalogue.dataset_id)
+        with suppress(OSError):
+            found = [
+                (root / kind, entry.base_name)
+                for kind in ("work", "models")
+                for entry in (root / kind).entries()
+            ]
+            with self._stores.database.read() as connection:
+                used = {*connection.scalars(select(job_table.c.runner).where(jobs.IS_RUNNING))}
+                published = {row.folder for row in catalogue.rows(connection)}
+            for parent, name in found:
+                if name not in used and not (name in published and parent == root / "models"):
+                    (parent / name).delete()

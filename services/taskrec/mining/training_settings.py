@@ -1,0 +1,71 @@
+"""How a dataset is trained: the defaults, what it remembers, and a request's changes."""
+
+from google.protobuf.duration_pb2 import Duration
+from sqlalchemy import Connection, select
+
+from taskrec.demands import normalise_demand
+from taskrec.errors import InvalidArgumentError
+from taskrec.miners import check_constraints, resolve_support
+from taskrec.miners.constraints import OPTIONAL
+from taskrec.miners.messages import constraints_of
+from taskrec.storage.database import upsert
+from taskrec.storage.tables.models import training_settings
+from taskrec.v1.mining_pb2 import TrainingSettings
+
+DEFAULTS = TrainingSettings(
+    miner="auto", context_miner="tcd", min_support="auto", min_visitors=3, trial_wait=Duration(seconds=3600)
+)
+MAX_SECONDS = 100 * 366 * 24 * 3600
+_MINERS = {"miner": "miner_options", "context_miner": "context_miner_options"}
+
+
+def remembered(connection: Connection, dataset_id: str) -> TrainingSettings:
+    of_dataset = training_settings.c.dataset_id == dataset_id
+    stored = connection.scalar(select(training_settings.c.settings).where(of_dataset))
+    return changed(DEFAULTS, TrainingSettings.FromString(stored or b""))
+
+
+def remember(connection: Connection, dataset_id: str, changes: TrainingSettings) -> TrainingSettings:
+    settings = changed(remembered(connection, dataset_id), changes)
+    upsert(connection, training_settings, dataset_id=dataset_id, settings=settings.SerializeToString())
+    return settings
+
+
+def changed(base: TrainingSettings, changes: TrainingSettings) -> TrainingSettings:
+    settings = TrainingSettings()
+    settings.CopyFrom(base)
+    for miner, options in _MINERS.items():
+        if getattr(changes, miner) not in ("", getattr(base, miner)):
+            getattr(settings, options).clear()
+    for field, _ in changes.ListFields():
+        if field.name not in _MINERS.values():
+            settings.ClearField(field.name)  # type: ignore[arg-type]
+    settings.MergeFrom(changes)
+    for names in (settings.constraints.must_hold, settings.constraints.must_not_hold):
+        if names:
+            names[:] = map(normalise_demand, list(names))
+    return settings
+
+
+def touches_miners(changes: TrainingSettings) -> bool:
+    return any(field.name in {*_MINERS, *_MINERS.values()} for field, _ in changes.ListFields())
+
+
+def check(settings: TrainingSettings) -> None:
+    """All that can be checked without loading a plugin."""
+    for miner in _MINERS:
+        if not getattr(settings, miner):
+            raise InvalidArgumentError(miner, "is empty")
+    if settings.min_support != "auto":
+        resolve_support(settings.min_support, 1)
+    if settings.min_visitors < 1:
+        raise InvalidArgumentError("min_visitors", "must be at least 1")
+    for field in ("train_window", "retrain_every", "trial_wait"):
+        duration: Duration = getattr(settings, field)
+        if duration.nanos < 0 or not 0 <= duration.seconds <= MAX_SECONDS:
+            raise InvalidArgumentError(field, "must be from 0 to 100 years")
+    wanted = settings.constraints
+    if wanted.max_length == 1:
+        raise InvalidArgumentError("max_length", "must be at least 2, as a task has at least 2 steps")
+    names = sorted({*wanted.must_hold, *wanted.must_not_hold})
+    check_constraints(constraints_of(wanted, 1, names), settings.miner, OPTIONAL)

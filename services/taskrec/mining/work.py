@@ -1,0 +1,115 @@
+"""What runs in a child process. Each function imports what it needs, as most need little."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from taskrec.errors import ResourceExhaustedError, TaskrecError
+from taskrec.miners import check_options, load_registry, messages
+from taskrec.mining.order import Order
+from taskrec.plugin import Run
+from taskrec.storage.folder import Folder
+from taskrec.v1 import mining_pb2 as pb
+from taskrec.v1.evaluation_pb2 import Evaluation
+
+if TYPE_CHECKING:
+    from taskrec.training.study import Study
+
+Progress = Callable[[str, float], None]
+
+
+def attempt(function: str, progress: Progress, arguments: Sequence[object]) -> tuple[str, object]:
+    stages = ["starting"]
+
+    def remembered(stage: str, share: float) -> None:
+        stages[0] = stage
+        progress(stage, share)
+
+    try:
+        return "result", globals()[function](remembered, *arguments)
+    except TaskrecError as error:
+        return "error", error
+    except MemoryError:
+        return "error", ResourceExhaustedError(f"the job ran out of memory while {stages[0]}")
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return "error", ResourceExhaustedError("the disk is full; free some space and try again")
+        structlog.get_logger().exception("a job failed", stage=stages[0])
+        return "error", TaskrecError(f"{type(error).__name__} while {stages[0]}; the server's log has more")
+
+
+def list_miners(progress: Progress) -> pb.ListMinersResponse:
+    return messages.list_miners(lambda name: progress(f"loading the plugin {name!r}", 0))
+
+
+def check_miners(progress: Progress, settings: pb.TrainingSettings) -> None:
+    registry = load_registry(lambda name: progress(f"loading the plugin {name!r}", 0))
+    check_options(registry.pattern_miner(settings.miner).options, settings.miner_options)
+    check_options(registry.context_miner(settings.context_miner).options, settings.context_miner_options)
+
+
+def mine_sequences(progress: Progress, request: pb.MineSequencesRequest) -> pb.MineSequencesResponse:
+    progress(f"mining with {request.miner or 'auto'!r}", 0)
+    return messages.mine_sequences(request)
+
+
+def train(progress: Progress, order: Order, destination: Folder) -> pb.ModelSummary:
+    from taskrec.model.model import Model
+    from taskrec.ranking.ranker import LEVELS
+    from taskrec.strategies.rehearsal import rehearse
+
+    with _study(progress, order) as study:
+        summary = study.train(destination)
+    # This leaves the compiled kernels on disk for the servers, and proves that the model answers.
+    progress("checking the model", 0.97)
+    with tempfile.TemporaryDirectory() as cache:
+        model = Model(destination, Path(cache))
+        rehearse(model)
+    for level in LEVELS:
+        summary.source_gains.update(
+            {f"{level}.{name}": gain for name, gain in model.ranker.gains(level).items()}
+        )
+    return summary
+
+
+def evaluate(progress: Progress, order: Order, request: pb.StartEvaluationRequest) -> Evaluation:
+    from taskrec.evaluation import protocols
+
+    if request.plan.sequences:
+        miner = load_registry().context_miner(order.settings.context_miner)
+        run = Run(dict(order.settings.context_miner_options), _threads(order))
+        return protocols.evaluate_sequences(request.plan, miner, run, progress)
+    with _study(progress, order) as study:
+        return protocols.evaluate(request, study)
+
+
+def compare(
+    progress: Progress, order: Order, since: int, live: Folder, new: Folder
+) -> tuple[int, float, float]:
+    from taskrec.evaluation import trial
+    from taskrec.model.model import Model
+
+    with _study(progress, order) as study, tempfile.TemporaryDirectory() as cache:
+        found = trial.compare(study, since, Model(live, Path(cache)), Model(new, Path(cache)))
+    return found.cases, found.difference, found.standard_error
+
+
+@contextmanager
+def _study(progress: Progress, order: Order) -> Iterator["Study"]:
+    from taskrec.storage.snapshots import Snapshot
+    from taskrec.training.executors import open_executor
+    from taskrec.training.study import Study
+
+    snapshot = Snapshot.open(order.dataset_folder, order.snapshot_id)
+    with open_executor(order.spark_master, _threads(order)) as executor:
+        yield Study(snapshot, order.settings, order.learned, executor, order.work, progress, _threads(order))
+
+
+def _threads(order: Order) -> int:
+    return order.threads or os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""The recommendation service: a session and demands in; sites and links out."""

@@ -1,0 +1,29 @@
+"""Answers RecommendationService's calls."""
+
+from taskrec.model.cache import Models
+from taskrec.paging import page_of
+from taskrec.recommendation.block_list import BlockLists
+from taskrec.storage.datasets import ensure_dataset, find_dataset
+from taskrec.storage.stores import Stores
+from taskrec.strategies.items import rank_items
+from taskrec.v1 import recommendation_pb2 as pb
+
+
+class RecommendationService:
+    def __init__(self, stores: Stores, models: Models) -> None:
+        self._stores, self._models, self._blocked = stores, models, BlockLists(stores)
+
+    def rank_items(self, request: pb.RankItemsRequest) -> pb.RankItemsResponse:
+        stored, trail = self._models.trail(request.dataset, request.version, request.session)
+        response = rank_items(trail, request, self._blocked.in_force[stored.dataset_id])
+        response.version = stored.version
+        return response
+
+    def list_blocked(self, request: pb.ListBlockedRequest) -> pb.ListBlockedResponse:
+        patterns = self._blocked.patterns(find_dataset(self._stores, request.dataset).id)
+        page, token = page_of(request, len(patterns))
+        return pb.ListBlockedResponse(patterns=patterns[page], next_page_token=token)
+
+    def update_blocked(self, request: pb.UpdateBlockedRequest) -> pb.UpdateBlockedResponse:
+        dataset = ensure_dataset(self._stores, request.dataset)
+        return pb.UpdateBlockedResponse(blocked=self._blocked.update(dataset.id, request.add, request.remove))

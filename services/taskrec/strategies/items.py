@@ -1,0 +1,164 @@
+"""Ranks sites and links. A site is ranked as a place, so that it comes with the demand that it would meet."""
+
+from itertools import zip_longest
+
+import numpy as np
+
+from taskrec.arrays import Array, Ids, take_rows
+from taskrec.demands import PatternSet
+from taskrec.model.trail import Trail
+from taskrec.pairs import Neighbours
+from taskrec.ranking import Options, Ranking
+from taskrec.sessions import NONE
+from taskrec.strategies.demands import is_stranger, note_fallback, predict_demands, ranked_places
+from taskrec.strategies.filters import Opening, open_demands, opening
+from taskrec.strategies.lists import NO_IDS, Scored, pick, sum_by_key, summed_neighbours
+from taskrec.strategies.options import check_choice, length_of, strategy_of
+from taskrec.strategies.reasons import Explainer
+from taskrec.v1 import answers_pb2 as pb
+from taskrec.v1.prediction_pb2 import PredictDemandsRequest
+from taskrec.v1.recommendation_pb2 import RankItemsRequest, RankItemsResponse
+
+BY_DEMAND = (pb.STRATEGY_TASKS, pb.STRATEGY_CONTEXTS)
+"""The strategies whose sites and links follow from the predicted demands."""
+
+
+def rank_items(
+    trail: Trail, request: RankItemsRequest, blocked: PatternSet | None = None
+) -> RankItemsResponse:
+    response, levels = RankItemsResponse(), list(request.levels) or [pb.LEVEL_SITE, pb.LEVEL_LINK]
+    check_choice("exclude", request.exclude)
+    for level in levels:
+        check_choice("levels", level or NONE)
+    left_open = opening(trail.model, request.filter, blocked)
+    if pb.LEVEL_DEMAND in levels:
+        popular = PredictDemandsRequest(k=request.k, strategy=pb.STRATEGY_POPULAR, filter=request.filter)
+        response.demands.extend(predict_demands(trail, popular).demands)
+    if pb.LEVEL_SITE in levels:
+        _List(trail, request, left_open, of_sites=True).write(response)
+    if pb.LEVEL_LINK in levels:
+        _List(trail, request, left_open, of_sites=False).write(response)
+    return response
+
+
+class _List:
+    """One list of an answer. An item is a place or a link; its *name* is its site's id, or its own."""
+
+    def __init__(
+        self, trail: Trail, request: RankItemsRequest, left_open: Opening, *, of_sites: bool
+    ) -> None:
+        model = trail.model
+        self.trail, self.model, self.request, self.of_sites = trail, model, request, of_sites
+        self.k, self.strategy = length_of(request.k), strategy_of(request.strategy)
+        self.is_narrowed = left_open.is_narrowed
+        self.ranking: Ranking | None = None
+        if of_sites:
+            self.items, self.openness, self.per_site = model.places, left_open.places, 0
+            self.session, current = trail.sites, trail.current.site
+            history = model.places.sites[model.ranker.history(trail.user, "places")]
+        else:
+            self.items, self.openness = model.links, left_open.links
+            self.per_site = min(request.filter.max_links_per_site or self.k, self.k)
+            self.session, current = trail.links, trail.current.link
+            history = model.ranker.history(trail.user, "links")
+        self.own = np.concatenate((self.session, history))
+        self.own.sort()
+        if request.exclude == pb.EXCLUDE_VISITED:
+            self.excluded = np.unique(trail.visited.sites if of_sites else trail.visited.links)
+        else:
+            self.excluded = (
+                NO_IDS if request.exclude == pb.EXCLUDE_NOTHING else np.array((current,), np.int32)
+            )
+
+    def write(self, response: RankItemsResponse) -> None:
+        ranked = self.candidates()
+        ids, positions = self.pick(ranked.ids, self.items.by_popularity)
+        scores = ranked.scores[positions[positions < len(ranked.ids)]].tolist()
+        demands = map(self.model.demands.__getitem__, self.items.demands[ids].tolist())
+        texts = (self.model.site_names if self.of_sites else self.model.link_urls).texts(self.names(ids))
+        if self.of_sites:
+            for site, score, demand in zip_longest(texts, scores, demands):
+                response.sites.add(site=site, score=score, demand=demand)
+        else:
+            for url, score, demand in zip_longest(texts, scores, demands):
+                response.links.add(url=url, score=score, demand=demand)
+        if self.request.explain:
+            self.explain(response, ids)
+        level = "sites" if self.of_sites else "links"
+        if not texts:
+            note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_CANDIDATES, level)
+        elif self.strategy != pb.STRATEGY_POPULAR and (
+            not any(scores) or (self.ranking is not None and is_stranger(self.trail))
+        ):
+            note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_EVIDENCE, level)
+
+    def names(self, items: Ids) -> Ids:
+        return self.items.sites[items] if self.of_sites else items
+
+    def pick(self, ranked: Ids, fill: Ids) -> tuple[Ids, Array]:
+        limits = (self.own, self.excluded, self.per_site, self.k)
+        return pick(ranked, fill, self.items.sites, self.openness, *limits)
+
+    def candidates(self) -> Scored:
+        if self.strategy == pb.STRATEGY_RANKED:
+            return self.by_ranker()
+        if self.strategy == pb.STRATEGY_POPULAR:
+            return Scored(NO_IDS, np.empty(0))
+        neighbours, positions = self.evidence()
+        sources = self.session[positions]
+        if self.strategy == pb.STRATEGY_MARKOV:
+            return self.following(neighbours, sources, neighbours.totals[sources[sources > NONE]].sum())
+        return self.in_rounds(self.following(neighbours, sources, self.model.sessions))
+
+    def by_ranker(self) -> Scored:
+        session, explain = self.trail.session, self.request.explain
+        if not self.of_sites:
+            self.ranking = self.model.ranker.links(session, Options(self.openness, self.excluded, explain))
+            return Scored(self.ranking.items, self.ranking.probabilities)
+        if self.is_narrowed:
+            self.ranking = self.model.ranker.places(session, Options(self.openness, None, explain))
+        else:
+            self.ranking = ranked_places(self.trail, explain=explain)
+        firsts, sums = sum_by_key(self.names(self.ranking.items), self.ranking.probabilities)
+        return Scored(self.ranking.items[firsts], sums)
+
+    def evidence(self) -> tuple[Neighbours, Array]:
+        """The counts that the strategy reads, and the positions of the session that it reads them for."""
+        trail = self.trail
+        if self.strategy == pb.STRATEGY_MARKOV:
+            return self.items.successors, trail.is_clear.nonzero()[0][-1:]
+        return self.items.supports, trail.steps if self.of_sites else np.arange(len(trail.links))
+
+    def following(self, neighbours: Neighbours, sources: Ids, total: float) -> Scored:
+        """Eq. 6 or 10, or the Markov probabilities. Each place of a site has the site's score."""
+        scored = summed_neighbours(neighbours, sources, 1 / max(total, 1))
+        if not self.of_sites:
+            return scored
+        offsets, entries = take_rows(self.model.site_places.offsets, scored.ids)
+        return Scored(self.model.site_places.members[entries], scored.scores.repeat(np.diff(offsets)))
+
+    def in_rounds(self, scored: Scored) -> Scored:
+        """The best item of each demand in the demands' order, then the second best of each, and so on."""
+        known = self.model.demand_ids
+        demands = [known[name] for name in dict.fromkeys(self.request.demands) if name in known]
+        if not self.request.demands:
+            demands = open_demands(self.model, self.request.filter).nonzero()[0][: self.k].tolist()
+        ids, scores, rounds, of_scored = [NO_IDS], [np.empty(0)], [NO_IDS], self.items.demands[scored.ids]
+        for demand in demands:
+            within = of_scored == demand
+            best, positions = self.pick(scored.ids[within], self.items.by_demand[demand])
+            ids.append(best)
+            scores.append(np.append(scored.scores[within], 0).take(positions, mode="clip"))
+            rounds.append(np.arange(len(best), dtype=np.int32))
+        order = np.concatenate(rounds).argsort(kind="stable")
+        return Scored(np.concatenate(ids)[order], np.concatenate(scores)[order])
+
+    def explain(self, response: RankItemsResponse, ids: Ids) -> None:
+        explainer = Explainer(self.trail, self.strategy)
+        added = response.sites if self.of_sites else response.links
+        explainer.add_demand_reasons(added)
+        if self.ranking is not None:
+            session = self.trail.places if self.of_sites else self.trail.links
+            explainer.add_ranker_reasons(added, ids, self.ranking, session)
+        elif self.strategy != pb.STRATEGY_POPULAR:
+            explainer.add_pair_reasons(added, self.names(ids), self.session, *self.evidence())

@@ -1,0 +1,70 @@
+"""Builds ranked lists. The kernels keep the GIL: they are too brief to be worth handing it over."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from taskrec.arrays import Array, Ids, Longs, take_rows
+from taskrec.model.model import ANYONE, OWN
+from taskrec.pairs import Neighbours
+
+NO_IDS = np.empty(0, np.int32)
+
+
+class Scored(NamedTuple):
+    ids: Ids
+    scores: Array
+
+
+def summed_neighbours(neighbours: Neighbours, sources: Ids, scale: float) -> Scored:
+    """Each target's weights, summed over the known sources with their repeats. Best first."""
+    _, entries = take_rows(neighbours.offsets, sources[sources >= 0])
+    targets = neighbours.targets[entries]
+    firsts, sums = sum_by_key(targets, neighbours.weights[entries])
+    return Scored(targets[firsts], sums * scale)
+
+
+@numba.njit(cache=True)
+def sum_by_key(keys: Ids, weights: Array) -> tuple[Longs, Array]:
+    """For each distinct key: its first position, and its weights' sum. By falling sum, then by key."""
+    firsts, sums, count = np.empty(len(keys), np.int64), np.zeros(len(keys)), 0
+    for position in np.argsort(keys.astype(np.float64), kind="mergesort"):
+        if count == 0 or keys[position] != keys[firsts[count - 1]]:
+            firsts[count] = position
+            count += 1
+        sums[count - 1] += weights[position]
+    order = np.argsort(-sums[:count], kind="mergesort")
+    return firsts[order], sums[order]
+
+
+@numba.njit(cache=True)
+def pick(
+    ranked: Ids, fill: Ids, sites: Ids, openness: Array, own: Ids, excluded: Ids, per_site: int, k: int
+) -> tuple[Ids, Longs]:
+    """The first `k` items of `ranked` and then `fill` that may be served, each with its position in the two.
+
+    `sites` and `openness` are indexed by item; `own` and `excluded` are sorted. With `per_site` 0, the
+    items are places and stand for their sites: `own` and `excluded` name sites, and each comes once.
+    """
+    items, positions, count = np.empty(k, np.int32), np.empty(k, np.int64), 0
+    for position in range(len(ranked) + len(fill)):
+        item = ranked[position] if position < len(ranked) else fill[position - len(ranked)]
+        name = item if per_site else sites[item]
+        if openness[item] != ANYONE and not (openness[item] == OWN and _holds(own, name)):
+            continue
+        room = max(per_site, 1)
+        for taken in items[:count]:
+            room -= k if taken == item else sites[taken] == sites[item]
+        if room > 0 and not _holds(excluded, name):
+            items[count], positions[count] = item, position
+            count += 1
+            if count == k:
+                break
+    return items[:count], positions[:count]
+
+
+@numba.njit(cache=True, inline="always")
+def _holds(ordered: Ids, value: int) -> bool:
+    slot = np.searchsorted(ordered, value)
+    return bool(slot < len(ordered) and ordered[slot] == value)

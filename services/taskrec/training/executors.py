@@ -1,0 +1,68 @@
+"""Chooses where partition functions run: on local threads, or on a Spark cluster."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from taskrec.errors import FailedPreconditionError, TaskrecError
+from taskrec.storage.executor import Executor, Partition, Result, ThreadExecutor
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+
+
+class SparkExecutor:
+    def __init__(self, context: "SparkContext") -> None:
+        self._context = context
+
+    def map(
+        self, function: Callable[[Partition], Result], partitions: Sequence[Partition]
+    ) -> Iterator[Result]:
+        from pyspark import StorageLevel
+
+        tasks = self._context.parallelize(partitions, max(len(partitions), 1))
+        results = tasks.map(partial(_result_or_error, function)).persist(StorageLevel.DISK_ONLY)
+        try:
+            # All partitions run at once and wait on the workers' disks, so the driver holds one at a time.
+            results.count()
+            for result in results.toLocalIterator():
+                if isinstance(result, TaskrecError):
+                    raise result
+                yield result
+        finally:
+            results.unpersist()
+
+
+def _result_or_error(function: Callable[[Partition], Result], partition: Partition) -> Result | TaskrecError:
+    """Spark would bury an error that is meant for the user in a Java stack trace."""
+    try:
+        return function(partition)
+    except TaskrecError as error:
+        return error
+
+
+@contextmanager
+def open_executor(spark_master: str, threads: int) -> Iterator[Executor]:
+    if not spark_master:
+        yield ThreadExecutor(threads)
+        return
+    try:
+        from pyspark import SparkConf, SparkContext
+    except ImportError:
+        raise FailedPreconditionError("Spark needs an extra: pip install 'taskrec[spark]'") from None
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+    }
+    try:
+        context = SparkContext(spark_master, "taskrec", conf=SparkConf().setAll(list(settings.items())))
+    except Exception:
+        problem = "Spark did not start: it needs Java 17 or later, and a master that answers at spark_master"
+        raise FailedPreconditionError(problem) from None
+    with context:
+        yield SparkExecutor(context)

@@ -1,0 +1,78 @@
+"""Cuts a snapshot's events into sessions of page views."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from taskrec import bursts
+from taskrec.links.columns import link_sites
+from taskrec.storage import clock
+from taskrec.storage.executor import Executor
+
+IDLE = 30 * 60 * clock.SECOND
+
+
+class Events(Protocol):
+    def read(self) -> pl.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class LogPart:
+    """The sessions of some visitors."""
+
+    events: Events
+    since: int
+    machine_sites: pl.Series | None = None
+    keep: pl.Expr | None = None
+
+    def read(self) -> tuple[pl.DataFrame, int]:
+        """The events by session and time, and the number of requests dropped as made by pages.
+
+        Besides the stored columns there are `number`, which counts sessions in order of their `start`,
+        and `draw`, a number from 0 to 1 that is fixed for a session. `keep` may use them all.
+        """
+        events = self._in_window()
+        stored = len(events)
+        if events["is_request"].any():
+            events = _by_time(events)
+            events = events.filter(bursts.page_views(events, self.machine_sites)).drop("site")
+        sessions = _numbered(events.sort("visitor", "session", "timestamp", "arrival"))
+        return sessions if self.keep is None else sessions.filter(self.keep), stored - len(events)
+
+    def site_evidence(self) -> pl.DataFrame | None:
+        events = self._in_window()
+        return bursts.site_evidence(_by_time(events)) if events["is_request"].any() else None
+
+    def _in_window(self) -> pl.DataFrame:
+        return self.events.read().filter(pl.col("timestamp") >= self.since)
+
+
+def log_parts(partitions: Sequence[Events], since: int, executor: Executor) -> list[LogPart]:
+    """Which sites only machines ask for is judged on the whole log, so that takes a pass of its own."""
+    parts = [LogPart(events, since) for events in partitions]
+    evidence = executor.map(LogPart.site_evidence, parts)
+    machines = bursts.machine_sites(counts for counts in evidence if counts is not None)
+    return [replace(part, machine_sites=machines) for part in parts]
+
+
+def _by_time(events: pl.DataFrame) -> pl.DataFrame:
+    return events.sort("visitor", "timestamp", "arrival").with_columns(site=link_sites(pl.col("url")))
+
+
+def _numbered(events: pl.DataFrame) -> pl.DataFrame:
+    visitors, sessions, times = (events[name].to_numpy() for name in ("visitor", "session", "timestamp"))
+    opens = np.ones(len(events), np.bool_)
+    opens[1:] = (visitors[1:] != visitors[:-1]) | (sessions[1:] != sessions[:-1])
+    opens[1:] |= (sessions[1:] == 0) & (np.diff(times) > IDLE)
+    firsts = np.flatnonzero(opens)
+    lengths = np.diff(firsts, append=len(events))
+    numbers = np.empty(len(firsts), np.int32)
+    numbers[np.lexsort((events["arrival"].to_numpy()[firsts], times[firsts]))] = np.arange(len(firsts))
+    identities = visitors[firsts] ^ (sessions[firsts] >> np.uint64(1)) ^ times[firsts].astype(np.uint64)
+    draws = identities * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
+    per_session = {"number": numbers, "start": times[firsts], "draw": draws}
+    columns = [pl.Series(name, values.repeat(lengths)) for name, values in per_session.items()]
+    return events.with_columns(columns).sort("number", maintain_order=True)
