@@ -29,6 +29,11 @@ _ids = Random()
 log = structlog.get_logger()
 
 
+class OverloadedError(errors.ResourceExhaustedError):
+    def __str__(self) -> str:
+        return "the server is overloaded; try again shortly"
+
+
 def new_call(headers: Headers, timeout: float | None = None) -> Call:
     request_id = headers.get(REQUEST_ID_HEADER, "")
     scheme, _, key = headers.get(KEY_HEADER, "").partition(" ")
@@ -93,11 +98,12 @@ class Dispatcher:
     @contextmanager
     def _serving(self, route: Route, call: Call, headers: Headers, requests: Iterator[Any]) -> Iterator[Any]:
         method, started, token = route.method, time.monotonic(), CALL.set(call)
-        lane, admitted, code, notes = self._lanes[method.lane], False, "CANCELLED", {}
+        lane, admitted = self._lanes[method.lane], False
+        code, routine, key_id = "CANCELLED", False, ""
         try:
-            notes["key_id"] = self._authorise(method, call, headers)
+            key_id = self._authorise(method, call, headers)
             if not (admitted := lane.acquire(blocking=False)):
-                raise errors.ResourceExhaustedError("the server is overloaded; try again shortly")
+                raise OverloadedError
             if (first := next(requests, None)) is None:
                 raise errors.InvalidArgumentError("request", "the call ended before its first message")
             if method.names_dataset and call.datasets is not None and _dataset(first) not in call.datasets:
@@ -107,9 +113,10 @@ class Dispatcher:
             if call.deadline is not None and call.deadline <= time.monotonic():
                 raise errors.DeadlineExceededError("the deadline passed before the call was served")
             yield first, self._rest(method, call, headers, first, requests) if method.takes_stream else first
-            code = "OK"
+            code, routine = "OK", method.scope == SCOPE_READ
         except errors.TaskrecError as error:
-            code = error.status
+            # A line for each refusal would add to an overload; the metrics count them.
+            code, routine = error.status, isinstance(error, OverloadedError)
             raise
         except Exception:
             code = "INTERNAL"
@@ -122,11 +129,9 @@ class Dispatcher:
                 lane.release()
             seconds = time.monotonic() - started
             route.meter.count_call(code, seconds)
-            # A line for each refusal would add to an overload; the metrics count them.
-            routine = (code == "OK" and method.scope == SCOPE_READ) or (notes and not admitted)
             if self._debug or not routine:
                 write = log.debug if routine else log.info if code == "OK" else log.warning
-                write("call", method=method.name, code=code, ms=round(1000 * seconds, 1), **notes)
+                write("call", method=method.name, code=code, ms=round(1000 * seconds, 1), key_id=key_id)
             CALL.reset(token)
 
     def _authorise(self, method: Method, call: Call, headers: Headers) -> str:

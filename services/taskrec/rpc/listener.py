@@ -1,23 +1,22 @@
-"""Puts a dispatcher on a gRPC port, beside health checks and reflection."""
+"""Puts a dispatcher on a gRPC port."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import partial
-from threading import Event, Thread
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
-from grpc_health.v1 import health
-from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from taskrec.errors import CancelledError, FailedPreconditionError, InvalidArgumentError, TaskrecError
+from taskrec.rpc.backlog import Backlog, is_marker
 from taskrec.rpc.call import Call
-from taskrec.rpc.dispatch import Dispatcher, Headers, Route, new_call
+from taskrec.rpc.dispatch import Dispatcher, Headers, OverloadedError, Route, new_call
+from taskrec.rpc.health import add_reflection, reporting_health
 from taskrec.rpc.methods import MESSAGE_LIMITS, REQUEST_ID_HEADER, Method
-from taskrec.rpc.remote import Remote
+from taskrec.rpc.remote import CHANNEL_OPTIONS, Remote
 from taskrec.rpc.status import status_of
 
 SERVER_OPTIONS = [
@@ -26,6 +25,9 @@ SERVER_OPTIONS = [
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    # Past these the core cancels calls with no reason given, so they leave room to refuse a burst properly.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 30_000),
 ]
 NO_DEADLINE = 1e9
 REFUSING_THREADS = 8
@@ -34,67 +36,62 @@ REFUSING_THREADS = 8
 @contextmanager
 def listening(
     dispatcher: Dispatcher,
-    address: str,
+    address: str | None,
     *,
-    tls: grpc.ServerCredentials | None,
+    tls: grpc.ServerCredentials | None = None,
     relayed: Mapping[str, Remote],
-    share_port: bool,
+    share_port: bool = False,
     drain_seconds: float,
-) -> Iterator[None]:
-    """Serves until the block ends, and then lets the calls under way finish."""
+) -> Iterator[str]:
+    """Serves until the block ends, and then lets the calls under way finish.
+
+    Yields a second address, for this user's processes alone: a socket in a private folder, without TLS.
+    """
     # The server's own threads are left to health checks, so that no load can starve those.
-    server = grpc.server(
-        ThreadPoolExecutor(2, "health"), options=[*SERVER_OPTIONS, ("grpc.so_reuseport", share_port)]
-    )
+    options = [*SERVER_OPTIONS, ("grpc.so_reuseport", int(share_port))]
+    server: Any = grpc.server(ThreadPoolExecutor(2, "health"), options=options)
     threads = ThreadPoolExecutor(sum(dispatcher.limits.values()) + REFUSING_THREADS, "call")
-    handlers: dict[str, dict[str, Any]] = {}
-    for route in dispatcher.routes.values():
-        handlers.setdefault(route.method.service, {})[route.method.name] = _handler(
-            dispatcher, route, threads
-        )
-    checks = health.HealthServicer()
-    for service, methods in handlers.items():
-        # A registered method has its own queue in gRPC's core, so a flood of one delays no other.
-        server.add_registered_method_handlers(service, methods)  # type: ignore[attr-defined]
-        checks.set(service, _health(service not in relayed))
-    server.add_registered_method_handlers(health.SERVICE_NAME, _health_handlers(checks))  # type: ignore[attr-defined]
-    names = [*handlers, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(_Reflection(names), server)
-    try:
-        server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
-    except RuntimeError:
-        raise FailedPreconditionError(f"cannot listen on {address}; is something else using it?") from None
-    server.start()
-    stopping = Event()
-    for service, remote in relayed.items():
-        Thread(target=_follow, args=(checks, service, remote, stopping), daemon=True).start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        checks.enter_graceful_shutdown()
-        try:
-            server.stop(drain_seconds).wait()
-        finally:
-            server.stop(None)
-            threads.shutdown(wait=False)
+    with ExitStack() as stack:
+        private = f"unix:{stack.enter_context(TemporaryDirectory(prefix='taskrec-'))}/s"
+        for where, credentials in {private: None, **({address: tls} if address else {})}.items():
+            try:
+                server.add_secure_port(where, credentials) if credentials else server.add_insecure_port(where)
+            except RuntimeError:
+                raise FailedPreconditionError(f"cannot listen on {where}") from None
+        to_self = stack.enter_context(grpc.insecure_channel(private, CHANNEL_OPTIONS))
+        handlers: dict[str, dict[str, Any]] = defaultdict(dict)
+        for path, route in dispatcher.routes.items():
+            backlog = Backlog(to_self, path, dispatcher.limits[route.method.lane])
+            handlers[route.method.service][route.method.name] = _handler(dispatcher, route, backlog, threads)
+        for service, methods in handlers.items():
+            # A registered method has its own queue in gRPC's core, so a flood of one delays no other.
+            server.add_registered_method_handlers(service, methods)
+        add_reflection(server, handlers)
+        stack.callback(threads.shutdown, wait=False)
+        stack.callback(server.stop, None)
+        stack.callback(lambda: server.stop(drain_seconds).wait())
+        stack.enter_context(reporting_health(server, handlers, relayed))
+        server.start()
+        yield private
 
 
-def _handler(dispatcher: Dispatcher, route: Route, threads: ThreadPoolExecutor) -> Any:
+def _handler(dispatcher: Dispatcher, route: Route, backlog: Backlog, threads: ThreadPoolExecutor) -> Any:
     """Takes every request as a stream, which is the same on the wire, so that a refused one is never read."""
     method = route.method
 
     def answer(messages: Iterator[bytes], context: grpc.ServicerContext) -> Any:
         call, headers = _begin(context)
         try:
-            return dispatcher.answer(route, call, headers, _requests(method, messages))
+            return dispatcher.answer(route, call, headers, _requests(method, messages, backlog.is_too_long()))
         except TaskrecError as error:
             _abort(context, call, error)
 
     def stream(messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
         call, headers = _begin(context)
         try:
-            yield from dispatcher.stream(route, call, headers, _requests(method, messages))
+            yield from dispatcher.stream(
+                route, call, headers, _requests(method, messages, backlog.is_too_long())
+            )
         except TaskrecError as error:
             _abort(context, call, error)
 
@@ -108,6 +105,8 @@ def _handler(dispatcher: Dispatcher, route: Route, threads: ThreadPoolExecutor) 
 
 def _begin(context: grpc.ServicerContext) -> tuple[Call, Headers]:
     headers, remaining = dict(context.invocation_metadata()), context.time_remaining()
+    if is_marker(headers):
+        context.abort(grpc.StatusCode.ABORTED, "the marker came through")
     call = new_call(headers, remaining if remaining < NO_DEADLINE else None)
     call.is_active = context.is_active
     call.on_end = lambda callback: context.add_callback(callback) or callback()
@@ -115,7 +114,9 @@ def _begin(context: grpc.ServicerContext) -> tuple[Call, Headers]:
     return call, headers
 
 
-def _requests(method: Method, messages: Iterator[bytes]) -> Iterator[Any]:
+def _requests(method: Method, messages: Iterator[bytes], overloaded: bool) -> Iterator[Any]:
+    if overloaded:
+        raise OverloadedError
     try:
         yield from map(method.request.FromString, messages)
         # gRPC may first report a caller that vanished as one that finished. A second read tells them apart.
@@ -130,34 +131,3 @@ def _abort(context: grpc.ServicerContext, call: Call, error: TaskrecError) -> No
     status = status_of(error)
     context.set_trailing_metadata((*status.trailing_metadata, (REQUEST_ID_HEADER, call.request_id)))
     context.abort(status.code, status.details)
-
-
-def _health(serving: bool) -> Any:
-    return HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING
-
-
-def _health_handlers(checks: health.HealthServicer) -> dict[str, Any]:
-    codecs = HealthCheckRequest.FromString, HealthCheckResponse.SerializeToString
-    return {
-        "Check": grpc.unary_unary_rpc_method_handler(checks.Check, *codecs),
-        "Watch": grpc.unary_stream_rpc_method_handler(checks.Watch, *codecs),
-    }
-
-
-def _follow(checks: health.HealthServicer, service: str, remote: Remote, stopping: Event) -> None:
-    """Keeps a relayed service's health as that of the process behind it."""
-    was = None
-    with suppress(ValueError):  # The channel closes when the server has stopped.
-        while not stopping.is_set():
-            if (serving := remote.is_serving()) != was:
-                checks.set(service, _health(was := serving))
-            stopping.wait(1 if serving else 0.2)
-
-
-class _Reflection(reflection.ReflectionServicer):
-    """Tools keep its stream open, so it has threads of its own."""
-
-    def __init__(self, names: list[str]) -> None:
-        super().__init__(names)
-        self.ServerReflectionInfo = partial(super().ServerReflectionInfo)  # type: ignore[method-assign]
-        self.ServerReflectionInfo.experimental_thread_pool = ThreadPoolExecutor(16, "reflection")  # type: ignore[attr-defined]

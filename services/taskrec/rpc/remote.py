@@ -39,6 +39,8 @@ CHANNEL_OPTIONS = [
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
+# A server that starts to drain cancels the calls that it has not yet taken.
+GONE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 
 def connect(
@@ -103,7 +105,7 @@ class Remote:
             try:
                 return stubs[untried.pop()](request, **self._options(call))
             except grpc.RpcError as failure:
-                if failure.code() != grpc.StatusCode.UNAVAILABLE or not untried:
+                if failure.code() not in GONE or not untried:
                     raise self._error(failure) from None
 
     def _long(self, method: Method, stubs: list[Any], request: Any) -> Any:
@@ -169,7 +171,7 @@ class Remote:
             return UnavailableError(f"{self._title} refused the key; give every service the same service_key")
         if error := error_of(failure):
             return error
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        if code in GONE:
             cause = f": {failure.details().rpartition('last error: ')[2]}" if self._role == "user" else ""
             return UnavailableError(f"cannot reach {self._title}{cause}")
         return error_named(code.name, f"{self._title}: {failure.details()}")

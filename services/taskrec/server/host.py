@@ -27,7 +27,9 @@ class Host:
             if isinstance(service, Remote):
                 self._relayed[SERVICES[name].full_name] = service
 
-    def listening(self, address: str, tls: grpc.ServerCredentials | None) -> AbstractContextManager[None]:
+    def listening(
+        self, address: str | None, tls: grpc.ServerCredentials | None
+    ) -> AbstractContextManager[str]:
         return listening(
             self.dispatcher,
             address,

@@ -28,20 +28,20 @@ def sharing_counts() -> Iterator[None]:
     """Makes this process and its workers count in mapped files, where a dead worker's counts remain."""
     with TemporaryDirectory(prefix="taskrec-") as folder:
         os.environ[SHARED_FOLDER] = folder
-        values.ValueClass = values.get_value_class()
+        values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
         try:
             yield
         finally:
             del os.environ[SHARED_FOLDER]
-            values.ValueClass = values.get_value_class()
+            values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
 
 
 @contextmanager
 def serving_metrics(address: str, counts: CollectorRegistry, stores: Stores) -> Iterator[None]:
-    prometheus_client.disable_created_metrics()
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     if SHARED_FOLDER in os.environ:
         counts = CollectorRegistry()
-        MultiProcessCollector(counts)
+        MultiProcessCollector(counts)  # type: ignore[no-untyped-call]
     counts.register(Catalogue(stores))
     host, port = split_address(address)
     try:

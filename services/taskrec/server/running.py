@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import structlog
@@ -78,9 +77,7 @@ def running(settings: Settings) -> Iterator[str]:
         log.info("starting", services=hosted, data_dir=str(settings.data_dir))
         services.start()
         if has_workers:
-            # A socket in a private folder needs no TLS, and opens no way round a client certificate.
-            private = f"unix:{stack.enter_context(TemporaryDirectory(prefix='taskrec-'))}/writer"
-            stack.enter_context(host.listening(private, None))
+            private = stack.enter_context(host.listening(None, None))
             readers = [name for name in hosted if name not in writers]
             stack.enter_context(working(settings, readers, dict.fromkeys(writers, private)))
             port.close()
