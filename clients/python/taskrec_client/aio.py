@@ -41,7 +41,8 @@ class AsyncClient(Answers, Datasets, Models):
         return grpc.aio.insecure_channel(target, options)
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._channels:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self

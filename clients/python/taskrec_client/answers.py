@@ -73,7 +73,7 @@ class Answers(Connection):
             urls, actions, user_id, session_id, k, strategy, exclude, levels, explain, **filters
         )
         request.dataset, request.version = self.dataset, version
-        return Call(self._gateway.Recommend, request, "", timeout)
+        return Call(next(self._gateways).Recommend, request, "", timeout)
 
     @unary
     def recommend_batch(
@@ -82,7 +82,7 @@ class Answers(Connection):
         """An `answer` or an `error` for each of up to 1,000 dicts of `recommend`'s arguments."""
         questions = [_question(**request) for request in requests]
         batch = gateway_pb2.BatchRecommendRequest(dataset=self.dataset, requests=questions, version=version)
-        return Call(self._gateway.BatchRecommend, batch, "results")
+        return Call(next(self._gateways).BatchRecommend, batch, "results")
 
     @unary
     def open_tasks(
@@ -103,7 +103,7 @@ class Answers(Connection):
             k=k,
             version=version,
         )
-        return Call(self._gateway.ListOpenTasks, request)
+        return Call(next(self._gateways).ListOpenTasks, request)
 
     @unary
     def predict_demands(

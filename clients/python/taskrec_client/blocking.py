@@ -30,7 +30,8 @@ class Client(Answers, Datasets, Models):
         return grpc.insecure_channel(target, options)
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._channels:
+            channel.close()
 
     def __enter__(self) -> Self:
         return self

@@ -10,6 +10,7 @@ import copy
 import functools
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import grpc
@@ -72,17 +73,25 @@ class Connection:
         api_key: str | None = None,
         tls: Tls | bool = False,
         timeout: float = 30.0,
+        connections: int = 1,
     ) -> None:
-        """`address` is HOST:PORT, or several with commas between. `timeout` is each call's, in seconds."""
+        """`address` is HOST:PORT, or several with commas between. `timeout` is each call's, in seconds.
+
+        A connection reaches one of a server's workers, so give several `connections` for each worker.
+        """
+        if connections < 1:
+            raise invalid("connections", "must be at least 1")
         key = (api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise invalid("api_key", "holds characters that no key has")
         self.dataset, self.timeout = dataset, timeout
         self._metadata = (("authorization", f"Bearer {key}"),) if key else None
         credentials = (Tls() if tls is True else tls).credentials() if tls else None
-        self._channel = channel = self._open(*target_of(address), credentials)
+        target, options = target_of(address)
+        self._channels = [self._open(target, options, credentials) for _ in range(connections)]
+        self._channel = channel = self._channels[0]
+        self._gateways = cycle([gateway_pb2_grpc.GatewayServiceStub(one) for one in self._channels])
         self._access = access_pb2_grpc.AccessServiceStub(channel)
-        self._gateway = gateway_pb2_grpc.GatewayServiceStub(channel)
         self._ingestion = ingestion_pb2_grpc.IngestionServiceStub(channel)
         self._mining = mining_pb2_grpc.MiningServiceStub(channel)
         self._prediction = prediction_pb2_grpc.PredictionServiceStub(channel)

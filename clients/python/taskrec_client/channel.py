@@ -60,11 +60,13 @@ def _service_config() -> str:
 _OPTIONS: Options = [
     ("grpc.service_config", _service_config()),
     ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),  # Otherwise all channels to one address share a connection.
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
-    # Streams have no deadline, so pings must notice a dead peer. Servers allow one in five minutes.
-    ("grpc.keepalive_time_ms", 310_000),
+    # Streams have no deadline, so pings must notice a dead peer.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 

@@ -1,17 +1,19 @@
 """One exception for each way that a call can fail."""
 
+from typing import Any
+
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
 
 class TaskrecError(Exception):
-    """The base of all. `field` names the argument at fault, if one is."""
+    """`field` names the argument at fault, if one is, and `request_id` the call in the server's log."""
 
     code = grpc.StatusCode.INTERNAL
 
     def __init__(self, message: str, field: str = "") -> None:
         super().__init__(message)
-        self.field = field
+        self.field, self.request_id = field, ""
 
 
 class InvalidArgumentError(TaskrecError, ValueError):
@@ -91,9 +93,9 @@ def translated(failure: grpc.RpcError) -> TaskrecError:
     code = failure.code()
     error = _BY_CODE.get(code, TaskrecError)(failure.details() or code.name)
     error.code = code
-    for key, value in failure.trailing_metadata() or ():  # type: ignore[misc]
-        if key == "grpc-status-details-bin":  # type: ignore[has-type]
-            error.field = _field_in(status_pb2.Status.FromString(value))  # type: ignore[has-type]
+    trailers: dict[str, Any] = dict(tuple(failure.trailing_metadata() or ()))  # type: ignore[arg-type]
+    error.field = _field_in(status_pb2.Status.FromString(trailers.get("grpc-status-details-bin", b"")))
+    error.request_id = trailers.get("x-request-id", "")
     return error
 
 

@@ -1,7 +1,7 @@
 """From a dict to an event. This is the SDK's one hot loop."""
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any
 
@@ -69,6 +69,8 @@ def _time_of(value: Any) -> datetime | None:
             return datetime.fromisoformat(value.strip()) if value else None
         if isinstance(value, datetime):
             return value if value == value else None
+        if isinstance(value, date):
+            return datetime(value.year, value.month, value.day, tzinfo=UTC)
         if isinstance(value, Real) and not isinstance(value, bool):
             return _EPOCH + timedelta(seconds=float(value)) if value == value else None
     except (ValueError, OverflowError):

@@ -15,14 +15,13 @@ import grpc
 
 from taskrec_client.errors import UnavailableError, invalid, translated
 from taskrec_client.events import BadEventError, add_event
-from taskrec_client.frames import event_columns, ipc_of, library_of
+from taskrec_client.frames import ipc_of, library_of, slices_of
 from taskrec_client.v1 import ingestion_pb2 as pb
 
 INGEST_EVENTS = "/taskrec.v1.IngestionService/IngestEvents"
 STREAM_EVENTS = "/taskrec.v1.IngestionService/StreamEvents"
 BATCH_EVENTS = 10_000
-BATCH_ROWS = 50_000
-BATCH_BYTES = 3 << 20
+BATCH_BYTES = 16 << 20
 REPLAY_BYTES = 512 << 20
 """Batches are kept in memory and never on disk, since their URLs may still hold secrets."""
 RETRY_SECONDS = 10.0
@@ -31,9 +30,7 @@ RETRY_SECONDS = 10.0
 def chunks_of(events: Any) -> Iterator[Any]:
     """Lists of rows, or slices of a table. There is at least one, and only the last is short."""
     if library_of(events):
-        events = event_columns(events)
-    if library_of(events):
-        yield from (events.slice(start, BATCH_ROWS) for start in range(0, len(events) or 1, BATCH_ROWS))
+        yield from slices_of(events)
         return
     if isinstance(events, str | bytes) or not isinstance(events, Iterable | pb.Event):
         raise invalid("events", f"must be dicts or a data frame, not {type(events).__name__}")

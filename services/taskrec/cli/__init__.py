@@ -123,8 +123,10 @@ def main(args: Sequence[str] | None = None) -> int:
         return _fail(
             f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         )
+    except UnicodeEncodeError as error:
+        return _fail(f"{error.object[:80]!a} cannot be written as {error.encoding}")
     except Exception as error:
-        if os.environ.get("TASKREC_TRACEBACK"):
+        if sys.flags.dev_mode:
             raise
-        return _fail(f"unexpected {type(error).__name__}: {error} (TASKREC_TRACEBACK=1 shows where)")
+        return _fail(f"unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where)")
     return status if isinstance(status, int) else 0

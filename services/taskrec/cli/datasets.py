@@ -1,0 +1,107 @@
+"""`taskrec datasets` and `taskrec delete-user`."""
+
+import sys
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from taskrec.cli.groups import group, with_groups
+from taskrec.cli.output import counted, heading, say, table, when
+from taskrec.cli.target import Target, every_page
+from taskrec.cli.values import duration_of, spelled
+from taskrec.errors import InvalidArgumentError
+from taskrec.v1 import ingestion_pb2 as pb
+
+app = group("List, inspect and delete datasets.", default="list")
+Name = Annotated[
+    str, typer.Argument(metavar="[NAME]", show_default=False, help="Default: that of --dataset.")
+]
+
+
+def show_datasets(*datasets: pb.Dataset) -> None:
+    rows = (
+        (
+            one.name,
+            one.events,
+            decimal(one.size_bytes),
+            when(one.create_time),
+            spelled(one.retention, "forever"),
+        )
+        for one in datasets
+    )
+    table(("dataset", "events", "history", "created", "retention"), rows)
+
+
+@app.command("list")
+@with_groups
+def list_datasets(target: Target) -> None:
+    """List the datasets."""
+    with target.open() as services:
+        response = every_page(services.ingestion.list_datasets, pb.ListDatasetsRequest(), "datasets")
+    target.show(response, lambda _: show_datasets(*response.datasets))
+
+
+@app.command()
+@with_groups
+def show(target: Target, name: Name = "") -> None:
+    """Describe a dataset: its events over time, and what it has filtered or rejected."""
+    with target.open() as services:
+        target.show(
+            services.ingestion.get_dataset(pb.GetDatasetRequest(dataset=name or target.dataset)), _describe
+        )
+
+
+def _describe(response: pb.GetDatasetResponse) -> None:
+    show_datasets(response.dataset)
+    if response.days:
+        heading(f"Events from {response.days[0].day} to {response.days[-1].day}; the latest days")
+        table(("day", "events"), ((day.day, day.events) for day in response.days[-14:]))
+    if response.refusals:
+        heading("Not stored")
+        rows = (
+            (one.count, "rejected" if one.rejected else "filtered", one.reason) for one in response.refusals
+        )
+        table(("rows", "outcome", "reason"), rows)
+
+
+@app.command()
+@with_groups
+def retention(
+    target: Target, span: Annotated[str, typer.Argument(metavar="SPAN", help="Such as 90d, or `forever`.")]
+) -> None:
+    """Have events deleted once they are this old."""
+    request = pb.UpdateDatasetRequest(dataset=target.dataset, retention=duration_of("SPAN", span))
+    with target.open(writes=True, creates=True) as services:
+        target.show(
+            services.ingestion.update_dataset(request), lambda response: show_datasets(response.dataset)
+        )
+
+
+@app.command()
+@with_groups
+def delete(
+    target: Target,
+    name: Name = "",
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Delete a dataset, with its events, jobs and models."""
+    if not (name := name or target.dataset):
+        raise InvalidArgumentError("NAME", "is missing; name the dataset to delete")
+    with target.open(writes=True) as services:
+        dataset = services.ingestion.get_dataset(pb.GetDatasetRequest(dataset=name)).dataset
+        loss = f"{name} and its {counted(dataset.events, 'event')}"
+        if not (yes or (sys.stdin.isatty() and typer.confirm(f"Delete {loss}?", err=True))):
+            raise InvalidArgumentError("--yes", f"is needed to delete {loss}")
+        response = services.ingestion.delete_dataset(pb.DeleteDatasetRequest(dataset=name))
+    target.show(response, lambda _: say(f"Deleted {loss}."))
+
+
+@with_groups
+def delete_user(
+    target: Target, user: Annotated[str, typer.Argument(metavar="ID", help="The user's id.")]
+) -> None:
+    """Erase a user's events. They stay erased through a retraining, a second import and a restore."""
+    with target.open(writes=True) as services:
+        response = services.ingestion.delete_user(pb.DeleteUserRequest(dataset=target.dataset, user_id=user))
+    target.show(response, lambda _: say(f"Erased {counted(response.events, 'event')}."))

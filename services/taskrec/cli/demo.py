@@ -1,0 +1,95 @@
+"""`taskrec demo`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from shlex import quote
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from taskrec.cli.jobs import follow_own
+from taskrec.cli.output import arrows, counted, heading, note, say, table
+from taskrec.cli.recommend import show_answer, show_open_tasks
+from taskrec.cli.target import Target, every_page
+from taskrec.cli.versions import summary_of
+from taskrec.demo import DIRECTORY, SESSION, TASKS, generate_events
+from taskrec.demo.loading import load
+from taskrec.v1 import gateway_pb2, mining_pb2
+
+DATASET = "demo"
+
+
+def demo(
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the result in this folder, as the dataset `demo`."),
+    ] = None,
+    files: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Only write the log to DIR/demo-events.csv and its directory to DIR/demo-directory.csv.",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Each seed gives another log.")] = 0,
+) -> None:
+    """Start the services, send them a synthetic log, train, and print what they learned and recommend."""
+    events = generate_events(seed=seed)
+    say("This log is synthetic: its visitors and sites are made up, and its tasks are planted.", "bold")
+    if files:
+        _write(events, files)
+        return
+    from taskrec.server.running import local_server
+
+    with ExitStack() as stack:
+        note("Starting the five services. The first run also compiles their kernels.")
+        folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="taskrec-demo-")))
+        address = stack.enter_context(local_server(folder))
+        services = stack.enter_context(Target(server=address).open())
+        note(f"Sending {counted(len(events), 'event')} over gRPC to the gateway at {address}.")
+        load(services.ingestion, DATASET, events)
+        job = services.mining.start_training(mining_pb2.StartTrainingRequest(dataset=DATASET)).job
+        follow_own(services.mining, DATASET, job.job_id)
+        _show_learned(services.mining)
+        _show_answers(services.gateway)
+    say()
+    if data_dir:
+        say(
+            f"Ask again: taskrec recommend {SESSION[0]} --dataset {DATASET} --data-dir {quote(str(data_dir))}"
+        )
+    say("For your own log: taskrec import FILE, then taskrec train, then taskrec recommend URL")
+
+
+def _write(events: list[dict[str, Any]], folder: Path) -> None:
+    import polars as pl
+
+    from taskrec.formats import write_table
+
+    folder.mkdir(parents=True, exist_ok=True)
+    log = pl.DataFrame(events).with_columns(pl.col("timestamp").dt.to_string("%FT%TZ"))
+    rules = pl.DataFrame({"pattern": list(DIRECTORY), "demand": list(DIRECTORY.values())})
+    for name, rows in (("demo-events.csv", log), ("demo-directory.csv", rules)):
+        write_table(rows, folder / name)
+        say(f"Wrote {folder / name}.")
+
+
+def _show_learned(mining: Any) -> None:
+    say(summary_of(mining.get_version(mining_pb2.GetVersionRequest(dataset=DATASET)).version.summary))
+    tasks = every_page(mining.list_tasks, mining_pb2.ListTasksRequest(dataset=DATASET), "tasks").tasks
+    longer = [task for task in tasks if len(set(task.demands)) >= 3][: len(TASKS)]
+    heading("Tasks: the commonest sequences of three demands")
+    table(("sessions", "task"), ((task.support, arrows(task.demands)) for task in longer))
+    heading("Contexts: actions that follow one another")
+    contexts = mining.list_contexts(mining_pb2.ListContextsRequest(dataset=DATASET)).contexts
+    table(("context", "actions"), ((context.context_id, ", ".join(context.actions)) for context in contexts))
+
+
+def _show_answers(gateway: Any) -> None:
+    say()
+    say(f"A visitor opens {SESSION[0]}. What will they want next?", "bold")
+    show_answer(gateway.recommend(gateway_pb2.RecommendRequest(dataset=DATASET, urls=SESSION, k=3)))
+    heading("Tasks that they have begun")
+    show_open_tasks(
+        gateway.list_open_tasks(gateway_pb2.ListOpenTasksRequest(dataset=DATASET, urls=SESSION, k=3))
+    )

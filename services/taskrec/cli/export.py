@@ -1,0 +1,60 @@
+"""`taskrec export`."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import polars as pl
+import typer
+
+from taskrec.cli.groups import with_groups
+from taskrec.cli.output import counted, note, progress_bar
+from taskrec.cli.target import Target
+from taskrec.errors import InvalidArgumentError
+from taskrec.formats import EVENT_COLUMNS, SCHEMA, write_events
+from taskrec.v1 import ingestion_pb2 as pb
+
+
+@with_groups
+def export(
+    target: Target,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="It may end in .gz or .zst. Default: standard output."
+        ),
+    ] = None,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Export only this user's events.")] = None,
+    format: Annotated[
+        Literal["csv", "jsonl", "parquet"] | None,
+        typer.Option(help="Default: as the file's name says, or else CSV. --json means jsonl."),
+    ] = None,
+) -> None:
+    """Write out the stored events, in a form that `taskrec import` reads."""
+    if user == "":  # An unset shell variable must not hand one person everybody's events.
+        raise InvalidArgumentError("--user", "is empty")
+    with target.open() as services, progress_bar() as bar:
+        parts = services.ingestion.export_events(
+            pb.ExportEventsRequest(dataset=target.dataset, user_id=user or "")
+        )
+        first = list(islice(parts, 1))  # A refusal comes before anything is written.
+        task = bar.add_task("", total=None)
+
+        def frames() -> Iterator[pl.DataFrame]:
+            count = 0
+            for frame in map(_frame, chain(first, parts)):
+                count += frame.height
+                bar.update(task, description=counted(count, "event"))
+                yield frame
+
+        written = write_events(frames(), output, format or ("jsonl" if target.json else None))
+    note(f"Exported {counted(written, 'event')}.")
+
+
+def _frame(part: pb.ExportEventsResponse) -> pl.DataFrame:
+    if part.table:
+        return pl.read_ipc_stream(part.table)
+    columns = {name: [getattr(event, name) or None for event in part.events] for name in EVENT_COLUMNS}
+    columns["timestamp"] = [event.timestamp.ToMicroseconds() for event in part.events]
+    return pl.DataFrame(columns, {name: SCHEMA[name] for name in columns})

@@ -1,0 +1,76 @@
+"""What became of the rows of an import."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+
+from taskrec import formats
+from taskrec.cli.output import say, table
+from taskrec.links import redact
+from taskrec.v1.ingestion_pb2 import IngestReport, Refusal
+
+COUNTS = ("accepted", "duplicates", "filtered", "rejected")
+SAMPLES = 5
+
+
+def add_report(total: IngestReport, part: IngestReport, *, with_positions: bool = True) -> None:
+    """Sums the counts, and keeps the first few positions of each reason."""
+    for count in COUNTS:
+        setattr(total, count, getattr(total, count) + getattr(part, count))
+    known = {(refusal.reason, refusal.rejected): refusal for refusal in total.refusals}
+    for refusal in part.refusals:
+        same = known.get((refusal.reason, refusal.rejected))
+        same = same or total.refusals.add(reason=refusal.reason, rejected=refusal.rejected)
+        same.count += refusal.count
+        if with_positions:
+            same.positions.extend(refusal.positions[: SAMPLES - len(same.positions)])
+
+
+def outcome_of(refusal: Refusal) -> str:
+    return "rejected" if refusal.rejected else "filtered"
+
+
+def show_report(report: IngestReport) -> None:
+    say("  " + ", ".join(f"{getattr(report, count):,} {count}" for count in COUNTS))
+    if report.refusals:
+        refusals = sorted(report.refusals, key=lambda refusal: (not refusal.rejected, -refusal.count))
+        rows = ((one.count, outcome_of(one), one.reason, _lines(one)) for one in refusals)
+        table(("rows", "outcome", "reason", "lines"), rows)
+
+
+def _lines(refusal: Refusal) -> str:
+    return ", ".join(map(str, refusal.positions)) + (
+        ", ..." if refusal.count > len(refusal.positions) else ""
+    )
+
+
+class Rejects(ExitStack):
+    """The file of `--rejects`, if one was asked for."""
+
+    HEADER = b"file,line,outcome,reason,url\n"
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__()
+        self._file = self.enter_context(formats.replacing(path)) if path else None
+        if self._file:
+            self._file.write(self.HEADER)
+
+    def add(self, name: str, report: IngestReport, sent: pl.DataFrame | None) -> None:
+        """`sent` holds the positions and URLs of the batch that the report answers."""
+        if not self._file or not report.refusals:
+            return
+        rows = pl.concat(
+            pl.DataFrame({"position": list(refusal.positions)}, {"position": pl.Int64}).select(
+                pl.lit(name).alias("file"),
+                "position",
+                outcome=pl.lit(outcome_of(refusal)),
+                reason=pl.lit(refusal.reason),
+            )
+            for refusal in report.refusals
+        )
+        if sent is None:
+            sent = pl.DataFrame(schema={"position": pl.Int64, "url": pl.String})
+        rows = rows.join(sent.unique("position"), on="position", how="left").sort("position")
+        safe = {url: redact(url) for url in rows["url"].drop_nulls().unique()}
+        formats.write_table(rows.with_columns(pl.col("url").replace(safe)), self._file, header=False)

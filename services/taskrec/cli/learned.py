@@ -1,0 +1,85 @@
+"""`taskrec tasks`, `contexts` and `pairs`: what a version learned."""
+
+from typing import Annotated
+
+import typer
+
+from taskrec.cli.groups import with_groups
+from taskrec.cli.output import arrows, heading, note, table
+from taskrec.cli.target import Target, every_page
+from taskrec.cli.values import VersionOption
+from taskrec.v1 import mining_pb2 as pb
+
+Limit = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="How many; 0 means all. Default: 20, and all with --json."),
+]
+
+
+def _most(target: Target, limit: int | None) -> int:
+    return (0 if target.json else 20) if limit is None else limit
+
+
+@with_groups
+def tasks(
+    target: Target,
+    holding: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DEMAND...]", help="Keep the tasks that hold these demands in this order."),
+    ] = None,
+    limit: Limit = None,
+    version: VersionOption = 0,
+) -> None:
+    """List the tasks, which are frequent sequences of demands, by falling support."""
+    request = pb.ListTasksRequest(dataset=target.dataset, version=version, holding=holding)
+    with target.open() as services:
+        response = every_page(services.mining.list_tasks, request, "tasks", _most(target, limit))
+    rows = ((task.support, arrows(task.demands)) for task in response.tasks)
+    target.show(response, lambda _: table(("support", "task"), rows))
+    if response.next_page_token:
+        note(f"{len(response.tasks):,} of {response.total:,} tasks; --limit 0 lists all.")
+
+
+@with_groups
+def contexts(target: Target, limit: Limit = None, version: VersionOption = 0) -> None:
+    """List the contexts, which are groups of actions that follow one another, and their accuracy curve."""
+    request = pb.ListContextsRequest(dataset=target.dataset, version=version)
+    with target.open() as services:
+        response = every_page(services.mining.list_contexts, request, "contexts", _most(target, limit))
+    target.show(response, _show_contexts)
+    if response.next_page_token:
+        note("There are more; --limit 0 lists all.")
+
+
+def _show_contexts(response: pb.ListContextsResponse) -> None:
+    table(("context", "actions"), ((one.context_id, ", ".join(one.actions)) for one in response.contexts))
+    if response.curve:
+        show_curve(list(response.curve))
+
+
+def show_curve(curve: list[float]) -> None:
+    """Up to some twenty points, the last one included."""
+    heading("Accuracy on all validation steps")
+    clusters = sorted({*range(1, len(curve), len(curve) // 20 + 1), len(curve)})
+    table(("clusters", "accuracy", ""), ((n, curve[n - 1], "▇" * round(40 * curve[n - 1])) for n in clusters))
+
+
+@with_groups
+def pairs(
+    target: Target,
+    limit: Annotated[int, typer.Option(min=0, metavar="N", help="How many; 0 means all.")] = 20,
+    version: VersionOption = 0,
+) -> None:
+    """List the heaviest pairs of an earlier and a later demand. With --json, print the whole matrix."""
+    with target.open() as services:
+        response = services.mining.get_demand_pairs(
+            pb.GetDemandPairsRequest(dataset=target.dataset, version=version)
+        )
+    cells = [
+        (value, arrows((row.name, column.name)))
+        for row in response.rows
+        for column, value in zip(response.rows, row.values, strict=True)
+        if value
+    ]
+    cells.sort(key=lambda cell: -cell[0])
+    target.show(response, lambda _: table(("weight", "pair"), cells[: limit or None]))
