@@ -58,9 +58,7 @@ def create(
         response = access.create_key(
             pb.CreateKeyRequest(name=name, scope=f"SCOPE_{scope.upper()}", datasets=datasets)
         )
-    note(
-        f"Key {response.key.key_id} has {scope} access to: {_datasets(response.key)}. Its secret is shown only once."
-    )
+    note(f"Key {response.key.key_id} has {scope} access to: {_datasets(response.key)}. Keep its secret now.")
     target.show(response, lambda _: say(response.secret))
 
 

@@ -75,7 +75,7 @@ class Services(ExitStack):
             return self._remote("mining", "peer")
         from taskrec.mining.service import MiningService
 
-        return MiningService(self.stores, self.settings, self.ingestion)
+        return MiningService(self.stores, self.settings, self.ingestion, self.models)
 
     @cached_property
     def prediction(self) -> Any:
@@ -110,7 +110,7 @@ class Services(ExitStack):
     def start(self) -> None:
         """Warms kernels, loads live models and starts background work, all of which ends with this stack."""
         parts = [getattr(self, name) for name in self.hosted]
-        if {"prediction", "recommendation"} & set(self.hosted):
+        if {"mining", "prediction", "recommendation"} & set(self.hosted):
             parts.insert(0, self.models)
         for part in parts:
             if hasattr(part, "start"):
