@@ -1,8 +1,10 @@
 """Finds and creates datasets."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from secrets import token_hex
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
@@ -16,6 +18,7 @@ from taskrec.storage.tables.datasets import datasets, secrets
 DEFAULT_DATASET = "default"
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _BY_NAME = select(datasets).where(datasets.c.name == bindparam("name"))
+_BY_ID = select(datasets).where(datasets.c.id == bindparam("id"))
 _LOCK = (
     update(datasets)
     .where(datasets.c.id == bindparam("dataset"))
@@ -34,6 +37,7 @@ class Dataset:
     retention: int = 0
     last_erasure: int | None = None
     secret: str = field(default="", repr=False)
+    epoch: int = 0
 
     @property
     def horizon(self) -> int | None:
@@ -87,7 +91,20 @@ def ensure_dataset(stores: Stores, name: str) -> Dataset:
 
 def lock_dataset(connection: Connection, dataset_id: str, arrivals: int = 0) -> Dataset:
     """Keeps the dataset's other writers out until the transaction ends, and takes arrival numbers."""
-    row = connection.execute(_LOCK, {"dataset": dataset_id, "arrivals": arrivals}).first()
+    return _still_there(connection.execute(_LOCK, {"dataset": dataset_id, "arrivals": arrivals}).first())
+
+
+def read_dataset(connection: Connection, dataset_id: str) -> Dataset:
+    return _still_there(connection.execute(_BY_ID, {"id": dataset_id}).first())
+
+
+def update_dataset(connection: Connection, dataset_id: str, **values: Any) -> Dataset:
+    """Also takes the lock."""
+    statement = update(datasets).where(datasets.c.id == dataset_id).values(values).returning(datasets)
+    return _still_there(connection.execute(statement).first())
+
+
+def _still_there(row: Sequence[Any] | None) -> Dataset:
     if row is None:
         raise NotFoundError("the dataset was deleted or replaced during the call")
     return Dataset(*row)

@@ -1,5 +1,6 @@
 """A folder of immutable files, on a local disk or on S3."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from taskrec.arrays import Arrays
+from taskrec.errors import ResourceExhaustedError, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,23 @@ class Folder:
     def create(self, name: str, *, durable: bool = False) -> Iterator[pa.NativeFile]:
         """Writes a file. A `durable` one is on disk when the block ends; a failed one is removed."""
         path = Path(self.path_of(name))
-        if self.is_local:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with self.filesystem.open_output_stream(self.path_of(name), compression=None) as file:
-                yield file
-        except BaseException:
-            self.remove(name)
-            raise
-        if durable and self.is_local:
-            for entry in (path, path.parent, path.parent.parent):
-                descriptor = os.open(entry, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+        with writing():
+            if self.is_local:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with self.filesystem.open_output_stream(self.path_of(name), compression=None) as file:
+                    yield file
+                if durable and self.is_local:
+                    for entry in (path, *path.parents[:4]):  # The folders may be new too.
+                        _sync(entry)
+            except BaseException:
+                with suppress(OSError):
+                    self.remove(name)
+                raise
+
+    def write(self, name: str, data: bytes | memoryview) -> None:
+        with self.create(name, durable=True) as file:
+            file.write(data)
 
     def save_arrays(self, name: str, arrays: Arrays) -> None:
         with self.create(name) as file:
@@ -74,8 +78,9 @@ class Folder:
         with self.open(name) as file, np.load(file) as archive:
             return {key: archive[key] for key in only or archive.files}
 
-    def entries(self) -> list[fs.FileInfo]:
-        return list(self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True)))
+    def entries(self, *, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return list(self.filesystem.get_file_info(selector))
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -84,3 +89,25 @@ class Folder:
     def delete(self) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_dir(self.path)
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Puts a failure to write files in the user's terms."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise ResourceExhaustedError("the disk is full; free some space and try again") from None
+        cause = os.strerror(error.errno) if error.errno else "it does not answer, or refuses"
+        raise UnavailableError(f"cannot write to the file system: {cause}") from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -18,10 +18,14 @@ def keyed_hash(secret: str, text: str) -> str:
     return blake2b(text.encode(), key=secret.encode(), digest_size=16).hexdigest()
 
 
+def secrets_of(connection: Connection, name: str) -> Sequence[str]:
+    """A dataset has several once a backup from elsewhere was restored over it."""
+    return connection.scalars(select(secrets.c.secret).where(secrets.c.dataset == name)).all()
+
+
 @dataclass(frozen=True)
 class Tombstones:
     secrets: Sequence[str] = ()
-    """A dataset has several once a backup from elsewhere was restored over it."""
     times: Mapping[str, int] = field(default_factory=dict)
     event_keys: bytes = b""
 
@@ -29,7 +33,7 @@ class Tombstones:
     def read(cls, connection: Connection, name: str) -> "Tombstones":
         rows = connection.execute(select(tombstones).where(tombstones.c.dataset == name)).all()
         return cls(
-            connection.scalars(select(secrets.c.secret).where(secrets.c.dataset == name)).all(),
+            secrets_of(connection, name),
             {row.user_hash: row.erased for row in rows},
             b"".join(row.event_keys for row in rows),
         )

@@ -1,6 +1,6 @@
 """Datasets, their directories, and what outlives them."""
 
-from sqlalchemy import BigInteger, Column, LargeBinary, String, Table
+from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, String, Table
 
 from taskrec.storage.tables import dataset_id, metadata
 
@@ -14,6 +14,7 @@ datasets = Table(
     Column("retention", BigInteger, nullable=False, comment="0 keeps events for ever"),
     Column("last_erasure", BigInteger),
     Column("secret", String(64), nullable=False),
+    Column("epoch", BigInteger, nullable=False, comment="rises to void the files that are not yet published"),
 )
 
 directories = Table(
@@ -23,6 +24,22 @@ directories = Table(
     Column("revision", String(32), nullable=False),
     Column("complete", LargeBinary, nullable=False, comment="JSON: a demand for each pattern, or null"),
     Column("singles", LargeBinary, nullable=False, comment="JSON: a demand or null for each pattern"),
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    dataset_id(),
+    Column("reason", String(40), primary_key=True),
+    Column("rejected", Boolean, primary_key=True),
+    Column("events", BigInteger, nullable=False),
+)
+
+discarded_folders = Table(
+    "discarded_folders",
+    metadata,
+    Column("id", String(32), primary_key=True, comment="of a dataset that is deleted, or being restored"),
+    Column("due", BigInteger, nullable=False),
 )
 
 # These two go by a dataset's name, so that an erasure holds after the dataset is deleted or replaced.
@@ -39,5 +56,7 @@ tombstones = Table(
     Column("dataset", String(64), primary_key=True),
     Column("user_hash", String(32), primary_key=True),
     Column("erased", BigInteger, nullable=False),
-    Column("event_keys", LargeBinary, nullable=False, comment="of erased events that came with an id"),
+    Column(
+        "event_keys", LargeBinary, nullable=False, comment="of erased events that their time may not betray"
+    ),
 )

@@ -1,0 +1,199 @@
+"""IngestionService: checks each request, and hands it to the module that does the work."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from google.protobuf.duration_pb2 import Duration
+from sqlalchemy import func, select
+
+from taskrec.errors import InvalidArgumentError
+from taskrec.ingestion import describing, leases, reading, rules
+from taskrec.ingestion.backup import back_up
+from taskrec.ingestion.coverage import coverage
+from taskrec.ingestion.erasure import erase_user, stored_ids
+from taskrec.ingestion.intake import Intake, rows_of_batch, warm_up
+from taskrec.ingestion.messages import MAX_EVENTS, rows_of_messages
+from taskrec.ingestion.removal import delete_dataset
+from taskrec.ingestion.restore import restore
+from taskrec.ingestion.upkeep import Upkeep, expire
+from taskrec.paging import bounded, page_of
+from taskrec.storage import clock
+from taskrec.storage.datasets import (
+    dataset_name,
+    ensure_dataset,
+    find_dataset,
+    list_datasets,
+    read_dataset,
+    update_dataset,
+)
+from taskrec.storage.stores import Stores
+from taskrec.storage.tables.datasets import tombstones
+from taskrec.storage.tombstones import Erasures
+from taskrec.v1 import ingestion_pb2 as pb
+from taskrec.v1.answers_pb2 import Session
+
+if TYPE_CHECKING:
+    from taskrec.settings import Settings
+
+MAX_YEARS = 1000
+
+
+class IngestionService:
+    def __init__(self, stores: Stores, settings: "Settings") -> None:
+        self._stores = stores
+        self._erasures = Erasures(stores)
+        self._rules = rules.RuleCache(stores)
+        self._upkeep = Upkeep(stores)
+
+    def start(self) -> None:
+        warm_up()
+        self._upkeep.start()
+
+    def stop(self) -> None:
+        self._upkeep.stop()
+
+    def ingest_events(self, request: pb.IngestEventsRequest) -> pb.IngestEventsResponse:
+        rows = rows_of_messages(request)
+        intake = Intake(self._stores, self._erasures, pb.StreamEventsRequest(dataset=request.dataset))
+        report = intake.take(rows)
+        self._upkeep.notice(intake.dataset.id)
+        return pb.IngestEventsResponse(report=report)
+
+    def stream_events(self, requests: Iterator[pb.StreamEventsRequest]) -> Iterator[pb.StreamEventsResponse]:
+        if (first := next(requests, None)) is None:
+            return
+        batches = chain([rows_of_batch(first)], map(rows_of_batch, requests))
+        intake = Intake(self._stores, self._erasures, first)
+        for report in intake.take_in_bulk(batches) if first.bulk else map(intake.take, batches):
+            if report.accepted and not first.dry_run:
+                self._upkeep.notice(intake.dataset.id)
+            yield pb.StreamEventsResponse(report=report)
+        if not first.dry_run:
+            self._upkeep.catch_up()
+
+    def get_session(self, request: pb.GetSessionRequest) -> pb.GetSessionResponse:
+        last = bounded("last", request.last, MAX_EVENTS, MAX_EVENTS)
+        session_id = _required("session_id", request.session_id)
+        dataset = find_dataset(self._stores, request.dataset)
+        events = reading.read_visitor(self._stores, dataset, request.user_id, session_id).tail(last)
+        urls, actions = ([text or "" for text in events[name].to_list()] for name in ("url", "action"))
+        return pb.GetSessionResponse(session=Session(urls=urls, actions=actions, user_id=request.user_id))
+
+    def export_events(self, request: pb.ExportEventsRequest) -> Iterator[pb.ExportEventsResponse]:
+        dataset = find_dataset(self._stores, request.dataset)
+        if request.user_id:
+            for user_id in stored_ids(dataset, request.user_id):
+                yield from reading.export_user(self._stores, dataset, user_id)
+        else:
+            yield from reading.export_dataset(self._stores, dataset)
+
+    def delete_user(self, request: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
+        user_id = _required("user_id", request.user_id)
+        dataset = find_dataset(self._stores, request.dataset)
+        return pb.DeleteUserResponse(events=erase_user(self._stores, dataset, user_id))
+
+    def list_tombstones(self, request: pb.ListTombstonesRequest) -> pb.ListTombstonesResponse:
+        is_its = tombstones.c.dataset == dataset_name(request.dataset)
+        with self._stores.database.read() as connection:
+            total = connection.execute(select(func.count()).where(is_its)).scalar_one()
+            page, token = page_of(request, total)
+            listed = select(tombstones.c["user_hash", "erased"]).where(is_its).order_by("user_hash")
+            rows = connection.execute(listed.slice(page.start, page.stop)).all()
+        if not total:  # Tombstones outlive their dataset, so only now is an unknown name an error.
+            find_dataset(self._stores, request.dataset)
+        response = pb.ListTombstonesResponse(next_page_token=token)
+        for user_hash, erased in rows:
+            response.tombstones.add(user_hash=user_hash).erase_time.FromMicroseconds(erased)
+        return response
+
+    def set_directory(self, request: pb.SetDirectoryRequest) -> pb.SetDirectoryResponse:
+        complete = rules.checked_rules("rules", request.rules)
+        rules.set_directory(self._stores, ensure_dataset(self._stores, request.dataset).id, complete or None)
+        return pb.SetDirectoryResponse(rules=len(complete))
+
+    def update_rules(self, request: pb.UpdateRulesRequest) -> pb.UpdateRulesResponse:
+        add, remove = (
+            rules.checked_rules("add", request.add),
+            rules.checked_patterns("remove", request.remove),
+        )
+        rules.update_rules(self._stores, ensure_dataset(self._stores, request.dataset).id, add, remove)
+        return pb.UpdateRulesResponse()
+
+    def list_rules(self, request: pb.ListRulesRequest) -> pb.ListRulesResponse:
+        table = self._rules.in_force(find_dataset(self._stores, request.dataset).id).table
+        page, token = page_of(request, len(table))
+        listed = [pb.Rule(**rule) for rule in table[page].iter_rows(named=True)]
+        return pb.ListRulesResponse(rules=listed, next_page_token=token)
+
+    def get_coverage(self, request: pb.GetCoverageRequest) -> pb.GetCoverageResponse:
+        k, dataset = bounded("k", request.k, 20, 1000), find_dataset(self._stores, request.dataset)
+        return coverage(self._stores, dataset, self._rules.in_force(dataset.id), k)
+
+    def list_datasets(self, request: pb.ListDatasetsRequest) -> pb.ListDatasetsResponse:
+        found = list_datasets(self._stores)
+        page, token = page_of(request, len(found))
+        with self._stores.database.read() as connection:
+            described = [describing.describe(connection, dataset) for dataset in found[page]]
+        return pb.ListDatasetsResponse(datasets=described, next_page_token=token)
+
+    def get_dataset(self, request: pb.GetDatasetRequest) -> pb.GetDatasetResponse:
+        dataset = find_dataset(self._stores, request.dataset)
+        with self._stores.database.read() as connection:
+            return pb.GetDatasetResponse(
+                dataset=describing.describe(connection, dataset),
+                days=describing.day_counts(connection, dataset.id),
+                refusals=describing.refusal_counts(connection, dataset.id),
+            )
+
+    def update_dataset(self, request: pb.UpdateDatasetRequest) -> pb.UpdateDatasetResponse:
+        retention = _period("retention", request.retention)
+        dataset_id = ensure_dataset(self._stores, request.dataset).id
+        with self._stores.database.write() as connection:
+            update_dataset(connection, dataset_id, retention=retention)
+        expire(self._stores, dataset_id, promptly=True)
+        return pb.UpdateDatasetResponse(dataset=self._describe(dataset_id))
+
+    def delete_dataset(self, request: pb.DeleteDatasetRequest) -> pb.DeleteDatasetResponse:
+        delete_dataset(self._stores, find_dataset(self._stores, request.dataset).id)
+        return pb.DeleteDatasetResponse()
+
+    def backup(self, request: pb.BackupRequest) -> Iterator[pb.BackupResponse]:
+        for chunk in back_up(self._stores, find_dataset(self._stores, request.dataset).id):
+            yield pb.BackupResponse(chunk=chunk)
+
+    def restore(self, requests: Iterator[pb.RestoreRequest]) -> pb.RestoreResponse:
+        first = next(requests, pb.RestoreRequest())
+        chunks = (request.chunk for request in chain([first], requests))
+        dataset = restore(self._stores, dataset_name(first.dataset), first, chunks)
+        return pb.RestoreResponse(dataset=self._describe(dataset.id))
+
+    def create_snapshot(self, request: pb.CreateSnapshotRequest) -> pb.CreateSnapshotResponse:
+        lease = _period("lease", request.lease) or leases.DEFAULT_LEASE
+        dataset_id = find_dataset(self._stores, request.dataset).id
+        snapshot_id, snapshot = leases.take_snapshot(self._stores, dataset_id, lease)
+        snapshot.save(self._stores.folder_of(dataset_id), snapshot_id)
+        return pb.CreateSnapshotResponse(snapshot_id=snapshot_id)
+
+    def release_snapshot(self, request: pb.ReleaseSnapshotRequest) -> pb.ReleaseSnapshotResponse:
+        if not request.snapshot_id.isalnum():
+            raise InvalidArgumentError("snapshot_id", "is not an id that CreateSnapshot gave")
+        dataset_id = find_dataset(self._stores, request.dataset).id
+        leases.release_snapshot(self._stores, dataset_id, request.snapshot_id)
+        return pb.ReleaseSnapshotResponse()
+
+    def _describe(self, dataset_id: str) -> pb.Dataset:
+        with self._stores.database.read() as connection:
+            return describing.describe(connection, read_dataset(connection, dataset_id))
+
+
+def _required(field: str, text: str) -> str:
+    if not text:
+        raise InvalidArgumentError(field, "is required")
+    return text
+
+
+def _period(field: str, period: Duration) -> int:
+    if not 0 <= period.ToMicroseconds() <= MAX_YEARS * 366 * clock.DAY:
+        raise InvalidArgumentError(field, f"must be from 0 to {MAX_YEARS:,} years")
+    return period.ToMicroseconds()

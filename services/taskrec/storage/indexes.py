@@ -1,0 +1,51 @@
+"""Beside each history file lies a sorted array of the hashes of its events, sessions and visitors."""
+
+import mmap
+from functools import lru_cache
+from pathlib import Path
+from secrets import token_hex
+
+import numpy as np
+import polars as pl
+
+from taskrec.arrays import Bools, Hashes
+from taskrec.storage.folder import writing
+from taskrec.storage.history import HistoryFile
+
+
+def session_keys(visitors: Hashes, sessions: Hashes) -> Hashes:
+    """Where there is no session, this is the visitor's hash."""
+    return visitors + sessions * np.uint64(0x9E3779B97F4A7C17)
+
+
+def index_of(events: pl.DataFrame) -> Hashes:
+    sessions = session_keys(events["visitor"].to_numpy(), events["session"].to_numpy())
+    groups = pl.concat([pl.Series("visitor", sessions), events["visitor"]]).unique()
+    return np.sort(np.concatenate([events["key"].to_numpy(), groups.to_numpy()]))
+
+
+def holds(file: HistoryFile, hashes: Hashes, cache: Path) -> Bools:
+    """Whether the file has each of the hashes. Sorted ones are found faster."""
+    index = _mapped(file, cache)
+    found: Bools = index.take(index.searchsorted(hashes), mode="clip") == hashes
+    return found
+
+
+def unmap_indexes() -> None:
+    """A deleted file takes up its space for as long as it is mapped."""
+    _mapped.cache_clear()
+
+
+@lru_cache(maxsize=128)  # Each keeps a file descriptor.
+def _mapped(file: HistoryFile, cache: Path) -> Hashes:
+    name = f"{file.name}.keys"
+    path = Path(file.folder.path_of(name)) if file.folder.is_local else cache / "indexes" / name
+    with file.reading():
+        if not (file.folder.is_local or path.exists()):
+            content, partial = file.folder.read(name), path.with_name(token_hex(16))
+            with writing():
+                path.parent.mkdir(exist_ok=True)
+                partial.write_bytes(content)
+            partial.replace(path)
+        with path.open("rb") as source:
+            return np.frombuffer(mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ), np.uint64)

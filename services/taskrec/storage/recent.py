@@ -1,0 +1,64 @@
+"""Events from small writes wait in SQL, until there are enough for a file or they are a day old."""
+
+import numpy as np
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
+
+from taskrec.arrays import Hashes
+from taskrec.storage import clock
+from taskrec.storage.catalogue import Change, Conflict, retrying
+from taskrec.storage.datasets import read_dataset
+from taskrec.storage.history import COLUMNS, SCHEMA
+from taskrec.storage.stores import Stores
+from taskrec.storage.tables.events import recent_events
+
+SMALL_WRITE = 2000
+"""A write of more events than this goes straight to a file."""
+
+_OF_DATASET = recent_events.c.dataset_id == bindparam("dataset")
+_EVENTS = select(recent_events.c[*COLUMNS]).where(_OF_DATASET)
+_ALL_KEYS = select(recent_events.c["key"]).where(_OF_DATASET)
+_SOME_KEYS = _ALL_KEYS.where(recent_events.c["key"].in_(bindparam("keys", expanding=True)))
+
+
+def insert_recent(connection: Connection, dataset_id: str, events: pl.DataFrame) -> None:
+    rows = events.select(*COLUMNS, dataset_id=pl.lit(dataset_id), arrived=clock.now())
+    connection.execute(insert(recent_events), rows.to_dicts())
+
+
+def read_recent(connection: Connection, dataset_id: str, *conditions: ColumnElement[bool]) -> pl.DataFrame:
+    rows = connection.execute(_EVENTS.where(*conditions), {"dataset": dataset_id})
+    return pl.DataFrame(list(map(tuple, rows)), SCHEMA, orient="row")
+
+
+def delete_recent(connection: Connection, dataset_id: str, condition: ColumnElement[bool]) -> int:
+    statement = delete(recent_events).where(_OF_DATASET, condition)
+    return connection.execute(statement, {"dataset": dataset_id}).rowcount
+
+
+def recent_keys(connection: Connection, dataset_id: str, among: Hashes) -> Hashes:
+    """At least those of the keys that recent events have."""
+    if len(among) > SMALL_WRITE:
+        keys = connection.scalars(_ALL_KEYS, {"dataset": dataset_id})
+    else:
+        keys = connection.scalars(_SOME_KEYS, {"dataset": dataset_id, "keys": among.tolist()})
+    return np.array(keys.all(), np.uint64)
+
+
+def compact(stores: Stores, dataset_id: str) -> None:
+    """Moves the recent events to a history file."""
+
+    def attempt() -> None:
+        with stores.database.read() as connection:
+            dataset, events = read_dataset(connection, dataset_id), read_recent(connection, dataset_id)
+        if events.is_empty():
+            return
+        with Change(stores, dataset) as change:
+            change.add(events)
+            with stores.database.write() as connection:
+                change.publish(connection)
+                moved = recent_events.c.arrival <= events["arrival"].max()
+                if delete_recent(connection, dataset_id, moved) != len(events):
+                    raise Conflict
+
+    retrying(attempt)
