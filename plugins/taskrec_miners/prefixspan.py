@@ -1,0 +1,18 @@
+"""PrefixSpan (Pei et al., 2004): grows prefixes over pseudo-projections."""
+
+from collections.abc import Callable
+
+from taskrec.plugin import Miner, hookimpl
+from taskrec_miners.search.miner import SearchMiner
+from taskrec_miners.search.state import LISTS
+from taskrec_miners.search.tuning import Tuning
+
+
+class PrefixSpan(SearchMiner):
+    name = "prefixspan"
+    tuning = Tuning(LISTS)
+
+
+@hookimpl
+def register_miners(register: Callable[[Miner], None]) -> None:
+    register(PrefixSpan())

@@ -1,0 +1,80 @@
+"""Typed views of raw addresses.
+
+A branch of the search keeps all its state in NumPy arrays and refers to them by address. So a kernel can
+stop and go on, and a second thread can take over part of a branch without copying its data.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import from_dtype, njit, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any
+ALIGNMENT = 32
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that only other kernels call, and that allocates nothing."""
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    compiled: Function = njit(error_model="numpy", **options)(function)
+    return compiled
+
+
+def instruction(typing: Callable[..., Any]) -> Callable[..., Any]:
+    """Defines an operation in LLVM's portable instructions. `typing` gives its signature and its builder."""
+    defined: Callable[..., Any] = intrinsic(typing)
+    return defined
+
+
+def _pointer_to(element: Any) -> Callable[..., Any]:
+    def view(_: Any, address: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.inttoptr(values[0], context.get_value_type(signature.return_type))
+
+        return element(types.int64), build
+
+    return instruction(view)
+
+
+uint8s, int32s, int64s = (
+    _pointer_to(types.CPointer(kind)) for kind in (types.uint8, types.int32, types.int64)
+)
+
+
+def records_of(layout: np.dtype[Any]) -> Callable[..., Record]:
+    """Gives `at(address, index)`, a record of the array at that address."""
+
+    def at(_: Any, address: Any, index: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            place = builder.add(values[0], builder.mul(values[1], values[1].type(layout.itemsize)))
+            return builder.inttoptr(place, context.get_value_type(signature.return_type))
+
+        return from_dtype(layout)(types.int64, types.int64), build
+
+    return instruction(at)
+
+
+@instruction
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], context.get_constant(types.boolean, True))
+
+    return types.int64(types.int64), build
+
+
+@kernel
+def reserve(node: Record, size: int) -> int:
+    """The address of `size` bytes that stay until the search leaves `node`. The walk has checked for room."""
+    address: int = node.top
+    node.top += (size + ALIGNMENT - 1) & -ALIGNMENT
+    return address
+
+
+@kernel
+def clear(address: int, size: int) -> None:
+    data = uint8s(address)
+    for at in range(size):
+        data[at] = 0

@@ -1,0 +1,103 @@
+"""Spreads the search over threads, and narrows it for `top_k`."""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+
+from taskrec.plugin import Constraints, PatternBatch, PatternMiner, Run, Sequences
+from taskrec_miners.search.branch import Branch
+from taskrec_miners.search.state import BRANCH
+from taskrec_miners.search.tuning import Tuning
+from taskrec_miners.search.walk import walk
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass
+class _Search:
+    sequences: Sequences
+    tuning: Tuning
+    run: Run
+    bar: PatternBatch = field(default_factory=lambda: PatternBatch.from_lists([]))
+    """If not empty, patterns that rank below its last one are skipped. It may be raised between batches."""
+    capped: bool = False
+    """Whether `max_length` cut the last search short."""
+
+    def batches(self, constraints: Constraints) -> Generator[PatternBatch, None, None]:
+        """Branches advance a slice at a time, and are split whenever a thread could run out of them."""
+        stop, threads = np.zeros(1, np.uint8), self.run.threads
+        wanted = threads + threads // 4 + 1 if threads > 1 else 1
+        work = self.tuning.slice_work * (1 + threads // 16)
+        self.capped = False
+        with ThreadPoolExecutor(threads, "miner") as pool:
+            try:
+                root = Branch(self.sequences, constraints, self.tuning, stop)
+                running = {pool.submit(root.advance, work // 16 + 1, self.bar): root}
+                while running and not self.run.cancel[0]:
+                    finished = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
+                    batches = [future.result() for future in finished]
+                    paused = [running.pop(future) for future in finished]
+                    self.capped |= any(branch.capped for branch in paused)
+                    paused = [branch for branch in paused if not branch.done]
+                    while paused:
+                        branch = paused.pop(0)
+                        if len(running) + len(paused) + 1 < wanted and (other := branch.split()):
+                            paused += [branch, other]
+                        else:
+                            running[pool.submit(branch.advance, work, self.bar)] = branch
+                    yield from filter(len, batches)
+            finally:
+                stop[0] = 1
+
+    def best(self, constraints: Constraints, k: int) -> PatternBatch:
+        """Searches to twice the length each time.
+
+        Short patterns set a high bar early. Without it, one long repetitive sequence could hold the search
+        among countless long patterns that short ones then displace.
+        """
+        length = max(2, constraints.min_length)
+        while True:
+            length = min(length, constraints.max_length or length)
+            found: list[PatternBatch] = []
+            with closing(self.batches(replace(constraints, max_length=length))) as batches:
+                for batch in batches:
+                    found.append(batch)
+                    if sum(map(len, found)) > k + k // 4:
+                        self.bar = PatternBatch.join(found).best(k)
+                        found = [self.bar]
+            best = PatternBatch.join(found).best(k)
+            if not self.capped or length == constraints.max_length or self.run.cancel[0]:
+                return best
+            self.bar = best if len(best) == k else self.bar
+            length *= 2
+
+
+class SearchMiner(PatternMiner):
+    """A miner that applies every constraint. Subclasses give it a name and a tuning."""
+
+    applies = frozenset(field.name for field in fields(Constraints)) - {"min_support"}
+    tuning: Tuning
+
+    def mine(self, sequences: Sequences, constraints: Constraints, run: Run) -> Iterator[PatternBatch]:
+        _check(sequences)
+        # A cold kernel compiles here, where Ctrl-C can interrupt it, rather than on a thread.
+        finished = np.zeros(1, BRANCH)
+        finished["depth"] = -1
+        walk(finished.ctypes.data)
+        search = _Search(sequences, self.tuning, run)
+        if constraints.top_k:
+            yield search.best(constraints, constraints.top_k)
+        else:
+            yield from search.batches(constraints)
+
+
+def _check(sequences: Sequences) -> None:
+    """The kernel checks no bounds, so arrays that break the contract must not reach it."""
+    offsets, items, weights = sequences.offsets, sequences.items, sequences.weights
+    if len(offsets) != len(weights) + 1 or (np.diff(offsets, prepend=0, append=len(items)) < 0).any():
+        raise ValueError("the offsets do not match the items and weights")
+    if items.min(initial=0) < 0 or items.max(initial=-1) >= sequences.alphabet or weights.min(initial=0) < 0:
+        raise ValueError("an item is outside the alphabet, or a weight is negative")

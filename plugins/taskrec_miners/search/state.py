@@ -1,0 +1,65 @@
+"""The records that hold a search. Every field is a 64-bit number; `[type]` marks the address of an array."""
+
+from typing import Any
+
+import numpy as np
+
+from taskrec_miners.search.memory import records_of
+
+LISTS, BITMAPS, ROWS = range(3)
+"""The layouts of a frame."""
+FREE, REQUIRED, BANNED = range(3)
+"""The roles of an item."""
+NEW, COUNTED, READY = range(3)
+"""The stages of a node."""
+
+
+def _record(*names: str) -> np.dtype[Any]:
+    return np.dtype([(name, np.int64) for group in names for name in group.split()], align=True)
+
+
+FRAME = _record(
+    "layout size columns",
+    "repeats",  # whether a sequence may hold an item twice
+    "starts items weights",  # [int64], [int32], [int64]: the sequences, with columns for items
+    "names",  # [int32] each column's item
+    "origins",  # [int32] each sequence's row in the input
+    "table stride",  # the bitmaps or rows, and the length of each
+    "first_words",  # [int32] bitmaps: where each sequence starts
+    "text ranks",  # [uint8] rows: each position's column, and the rank that is passed after it
+)
+"""Sequences to search in: the input, or a node's suffixes with only the items that are still frequent."""
+
+NODE = _record(
+    "stage frame support",
+    "missing",  # how many required items the pattern lacks
+    "size sequences positions",  # [int32] entries: a sequence, and how many of its items the pattern used up
+    "marks",  # [int32] each entry's rank (rows) or word (bitmaps)
+    "masks",  # [int64] bitmaps: the bits of that word that lie ahead
+    "children columns supports",  # [int32], [int64]: the frequent extensions, in order
+    "sizes firsts",  # [int64] lists: each child's number of entries, and where they start in...
+    "child_sequences child_positions",  # ...these [int32]
+    "occurrences kept",  # lists: the entries of all extensions, and of the frequent ones
+    "next end",  # the children that this branch has yet to visit
+    "top",  # the first free byte
+)
+"""A pattern on the path from the root, with its pseudo-projection."""
+
+TALLY = _record("support size seen slot")
+"""Scratch for one column. `seen` holds a stamp that only ever grows; the rest is zero between uses."""
+
+BRANCH = _record(
+    "min_support min_length max_length max_gap closed maximal",
+    "roles required required_count",  # [uint8] by item, [int32]
+    "bar_support bar_length bar",  # [int32]: the k-th best pattern so far, which others must equal or beat
+    "capped",  # whether max_length cut the search anywhere
+    "layout sparsity shrink_percent shrink_children table_bytes",  # see Tuning
+    "depth max_depth nodes frames pattern",  # the path: [NODE], [FRAME], [int32]
+    "memory_end wanted",  # where free memory ends, and how much more the walk stopped for
+    "tallies insertions touched sums stamp",  # scratch: [TALLY], [TALLY], [int32], [int64]
+    "work stop",  # the steps left before the walk pauses; [uint8] a flag that ends it
+    "found max_found max_items offsets items supports",  # the batch being filled
+)
+"""A part of the search tree, which one thread at a time walks."""
+
+frame_at, node_at, tally_at, branch_at = map(records_of, (FRAME, NODE, TALLY, BRANCH))

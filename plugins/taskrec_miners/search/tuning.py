@@ -1,0 +1,22 @@
+"""What shapes the search's speed. No value here changes a result."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    layout: int
+    """The layout for dense nodes."""
+    sparsity: int = 24
+    """A node is dense if at least one in this many pairs of an entry and a child occurs."""
+    shrink_percent: int = 50
+    """A node gets a frame of its own when no more than this share of its frame is still of use..."""
+    shrink_children: int = 6
+    """...and it has at least this many children to gain from it."""
+    table_bytes: int = 256 << 20
+    """A node whose bitmaps or rows would be larger stays with lists."""
+    slice_work: int = 1 << 21
+    """The steps, of about ten instructions each, between two chances to share work or to stop."""
+    batch_patterns: int = 1 << 15
+    block_bytes: int = 1 << 20
+    """A branch's first block of working memory."""

@@ -1,0 +1,84 @@
+"""`taskrec mine`, `taskrec plugins`, and the messages that they share with the service."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from taskrec.cli import main
+from taskrec.errors import InvalidArgumentError, ResourceExhaustedError
+from taskrec.miners.messages import constraints_of, mine_sequences
+from taskrec.plugin import Constraints
+from taskrec.v1 import mining_pb2 as pb
+
+
+@pytest.fixture
+def clicks(tmp_path):
+    (tmp_path / "clicks.txt").write_text("1 2 3\n1 3 1\n2\n")
+    return str(tmp_path / "clicks.txt")
+
+
+def test_mine_prints_patterns_and_loads_no_server_code(clicks):
+    program = "import sys; from taskrec.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", program, "mine", clicks, "--min-support", "50%", "--must-hold", "1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == "1 -1 #SUP: 2\n1 -1 3 -1 #SUP: 2\n"
+    assert not {"grpc", "polars", "lightgbm", "pyarrow", "taskrec_miners.tcd"} & set(done.stderr.split())
+
+
+def test_mine_writes_json(clicks, tmp_path):
+    target = tmp_path / "out.json"
+    assert main(["mine", clicks, "--top-k", "1", "--min-length", "2", "--json", "--output", str(target)]) == 0
+    assert json.loads(target.read_text()) == {
+        "patterns": [{"items": ["1", "3"], "support": "2"}],
+        "min_support": "1",
+    }
+
+
+def test_mine_fails_in_one_line(clicks, capsys):
+    for flags, cause in [
+        ([], "--min-support"),
+        (["--min-support", "1", "--output", clicks], "input file"),
+        (["--min-support", "1", "--output", clicks + "/out"], "cannot be written"),
+        (["--min-support", "1", "--max-patterns", "3"], "max_patterns"),
+    ]:
+        assert main(["mine", clicks, *flags]) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line
+
+
+def test_plugins_lists_and_checks(capsys):
+    assert main(["plugins"]) == 0
+    assert "max_actions" in capsys.readouterr().out
+    assert main(["plugins", "--json"]) == 0
+    assert {miner["name"] for miner in json.loads(capsys.readouterr().out)["miners"]} >= {
+        "auto",
+        "spam",
+        "tcd",
+    }
+    assert main(["plugins", "check", "tcd"]) == 0
+    assert "ok    counts weights" in capsys.readouterr().out
+    assert main(["plugins", "check", "nobody"]) == 1
+
+
+def test_a_request_carries_its_constraints():
+    sequences = [{"items": list(row)} for row in ("abc", "acb", "ab")]
+    wanted = {"top_k": 1, "max_gap": 1, "min_length": 2, "must_not_hold": ["b"]}
+    response = mine_sequences(pb.MineSequencesRequest(sequences=sequences, constraints=wanted))
+    assert list(response.patterns) == [pb.Pattern(items=["a", "c"], support=1)]
+    with pytest.raises(InvalidArgumentError, match="min_support"):
+        mine_sequences(pb.MineSequencesRequest(sequences=sequences))
+
+
+def test_a_response_too_large_for_a_message_is_refused():
+    request = pb.MineSequencesRequest(sequences=[{"items": ["x" * 1000] * 400}], min_support="1")
+    with pytest.raises(ResourceExhaustedError, match="MiB"):
+        mine_sequences(request)
+
+
+def test_names_become_ids():
+    message = pb.Constraints(closed=True, must_hold=["b"], must_not_hold=["a", "absent"])
+    assert constraints_of(message, 3, ["a", "b"]) == Constraints(
+        3, closed=True, must_hold=(1,), must_not_hold=(0,)
+    )
