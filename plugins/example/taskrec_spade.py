@@ -1,4 +1,4 @@
-"""SPADE (Zaki, 2001): finds a pattern's support by joining the id-lists of two patterns that share a prefix."""
+"""SPADE (Zaki, 2001): finds a support by joining the id-lists of two patterns that share a prefix."""
 
 from bisect import bisect_right
 from collections import defaultdict, deque

@@ -85,6 +85,13 @@ def test_a_faulty_plugin_is_named_and_harms_no_other(install, change, cause):
     assert registry.pattern_miner("good").name == "good"
 
 
+def test_a_plugin_is_announced_before_its_import(install):
+    install("good")
+    imported = {}
+    list_miners(lambda name: imported.update({name: f"plugin_{name}" in sys.modules}))
+    assert imported["good"] is False
+
+
 def test_a_built_in_keeps_its_name(install):
     install("thief", ('"thief"', '"spam"'))
     registry = load_registry()

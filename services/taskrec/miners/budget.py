@@ -34,7 +34,7 @@ class Budget:
             raise ResourceExhaustedError(f"{problem}; {advice}")
 
     def _implied(self, batch: PatternBatch) -> int:
-        """Every part of a frequent pattern is frequent, so one long pattern can prove that there are too many."""
+        """Every part of a frequent pattern is frequent, so one long pattern can prove an excess."""
         if not self.parts_count or not len(batch):
             return 0
         longest = np.diff(batch.offsets).argmax()

@@ -13,7 +13,7 @@ from taskrec.miners.patterns import Patterns
 from taskrec.miners.reading import NamedSequences, number_sequences, read_sequences
 from taskrec.miners.registry import load_registry
 from taskrec.miners.running import run_pattern_miner
-from taskrec.plugin import Constraints, OptionValue, Run
+from taskrec.plugin import Constraints, OptionValue, PatternMiner, Run
 
 MOST_THREADS = 256
 
@@ -22,7 +22,7 @@ def mine(
     sequences: str | os.PathLike[str] | Iterable[Iterable[Hashable]] | NamedSequences,
     min_support: int | float | str,
     *,
-    miner: str = "auto",
+    miner: str | PatternMiner = "auto",
     min_length: int = 1,
     max_length: int | None = None,
     max_gap: int | None = None,
@@ -41,7 +41,7 @@ def mine(
     Args:
         sequences: Lists of items, or the path of a file in plain text or SPMF's format.
         min_support: An integer is a count. A float or `"7%"` is a share, rounded up.
-        miner: The name of an installed pattern miner.
+        miner: The name of an installed pattern miner, or a miner itself.
         min_length: The fewest items in a pattern.
         max_length: The most items in a pattern.
         max_gap: The greatest distance between neighbours; 1 means adjacent.
@@ -55,7 +55,7 @@ def mine(
         threads: Every core by default.
         cancel: An array of one byte. Set it from another thread to stop the run.
     """
-    chosen = load_registry().pattern_miner(miner)
+    chosen = miner if isinstance(miner, PatternMiner) else load_registry().pattern_miner(miner)
     if threads is None:
         threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     check_count("threads", threads)

@@ -29,7 +29,7 @@ def merge_equal(sequences: Sequences) -> Sequences:
 
 @njit(nogil=True, cache=True)
 def _merge(given: _Arrays, distinct: _Arrays, table: np.typing.NDArray[np.uint32]) -> int:
-    """Fills `distinct` (offsets, items, weights) and counts it. `table` hashes to its row numbers plus one."""
+    """Fills `distinct` (offsets, items, weights) and counts it. `table` holds its row numbers plus one."""
     offsets, items, weights = given
     kept_offsets, kept_items, kept_weights = distinct
     count = 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from taskrec.errors import InvalidArgumentError, ResourceExhaustedError
 from taskrec.miners.library import mine
 from taskrec.miners.patterns import Patterns
-from taskrec.miners.registry import MinerInfo, load_registry
+from taskrec.miners.registry import MinerInfo, OnLoad, load_registry
 from taskrec.plugin import Constraints, Option
 from taskrec.v1 import mining_pb2 as pb
 
@@ -36,7 +36,7 @@ def constraints_of(message: pb.Constraints, min_support: int, names: Sequence[st
 
 
 def mine_sequences(
-    request: pb.MineSequencesRequest, cancel: NDArray[np.uint8] | None = None
+    request: pb.MineSequencesRequest, cancel: NDArray[np.uint8] | None = None, on_load: OnLoad = None
 ) -> pb.MineSequencesResponse:
     wanted = request.constraints
     if not request.min_support and not wanted.top_k:
@@ -46,7 +46,7 @@ def mine_sequences(
     patterns = mine(
         [sequence.items for sequence in request.sequences],
         request.min_support or 1,
-        miner=request.miner or "auto",
+        miner=load_registry(on_load).pattern_miner(request.miner or "auto"),
         must_hold=list(wanted.must_hold),
         must_not_hold=list(wanted.must_not_hold),
         max_patterns=request.max_patterns or MOST_PATTERNS,
@@ -67,13 +67,14 @@ def patterns_message(patterns: Patterns) -> pb.MineSequencesResponse:
     return pb.MineSequencesResponse(patterns=found, min_support=patterns.support)
 
 
-def list_miners() -> pb.ListMinersResponse:
-    described = sorted(load_registry().describe(), key=lambda info: info.name)
+def list_miners(on_load: OnLoad = None) -> pb.ListMinersResponse:
+    described = sorted(load_registry(on_load).describe(), key=lambda info: info.name)
     return pb.ListMinersResponse(miners=map(_miner_message, described))
 
 
 def _miner_message(info: MinerInfo) -> pb.Miner:
-    return pb.Miner(**vars(info) | {"options": map(_option_message, info.options)})
+    fields: dict[str, Any] = vars(info) | {"options": map(_option_message, info.options)}
+    return pb.Miner(**fields)
 
 
 def _option_message(option: Option) -> pb.MinerOption:

@@ -38,7 +38,7 @@ class Patterns:
         return len(self.batch)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} patterns with a support of at least {self.support:,} in {self.total:,} sequences>"
+        return f"<{len(self):,} patterns in at least {self.support:,} of {self.total:,} sequences>"
 
     def __iter__(self) -> Iterator[Pattern]:
         names = np.fromiter(self.names, object, len(self.names))

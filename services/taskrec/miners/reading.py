@@ -84,7 +84,7 @@ def parse_sequences(text: str, source: str) -> NamedSequences:
 
 
 def _without_blank_lines(offsets: Longs) -> Longs:
-    return offsets[np.append(True, offsets[1:] > offsets[:-1])]
+    return np.compress(np.append(True, offsets[1:] > offsets[:-1]), offsets)
 
 
 def _where(tokens: Tokens, *words: str) -> Bools:

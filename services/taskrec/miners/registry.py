@@ -1,7 +1,7 @@
 """Finds the installed miners. A faulty plugin is reported by name, and the others carry on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, distribution, entry_points
@@ -20,6 +20,8 @@ PROJECT = "taskrec"
 """The name of the entry point group, of the pluggy project and of this distribution."""
 
 Kind = TypeVar("Kind", bound=Miner)
+OnLoad = Callable[[str], None] | None
+"""Is told an entry point's name before its import, so that a hang or a crash there can be traced to it."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,14 @@ _Entry = tuple[MinerInfo, Miner | None]
 class Registry:
     """Asking for a built-in miner imports no other plugin. Anything else imports them all."""
 
+    def __init__(self, on_load: OnLoad = None) -> None:
+        self._on_load = on_load
+
     def describe(self) -> list[MinerInfo]:
         return [info for info, _ in self._entries]
 
     def miner(self, name: str) -> Miner:
-        return self._find(name, Miner, "")  # type: ignore[type-abstract]
+        return self._find(name, Miner, "")
 
     def pattern_miner(self, name: str) -> PatternMiner:
         return self._find(name, PatternMiner, "pattern")  # type: ignore[type-abstract]
@@ -72,8 +77,12 @@ class Registry:
     @cached_property
     def _entries(self) -> list[_Entry]:
         own = [entry for name in _own_points() for entry in _built_in(name)]
-        points = [point for point in entry_points(group=PROJECT) if _origin(point)[0] != PROJECT]
-        others = [entry for point in points for entry in _load(point)]
+        others: list[_Entry] = []
+        for point in entry_points(group=PROJECT):
+            if _origin(point)[0] != PROJECT:
+                if self._on_load:
+                    self._on_load(point.name)
+                others += _load(point)
         claims = defaultdict(list)
         for info, miner in own + others:
             if miner is not None:
@@ -86,8 +95,8 @@ class Registry:
         return own + sorted(others, key=lambda entry: (entry[0].name, entry[0].distribution))
 
 
-def load_registry() -> Registry:
-    return Registry()
+def load_registry(on_load: OnLoad = None) -> Registry:
+    return Registry(on_load)
 
 
 @cache

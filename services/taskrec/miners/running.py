@@ -114,7 +114,7 @@ def _checked(miner: Miner, batch: object, alphabet: int, told: Constraints, tota
     return PatternBatch(offsets, items.astype(np.int32, copy=False), supports.astype(np.int64, copy=False))
 
 
-def _vector(miner: Miner, name: str, array: object, kind: type[np.generic]) -> Array:
+def _vector(miner: Miner, name: str, array: object, kind: type) -> Array:
     if not isinstance(array, np.ndarray) or array.ndim != 1 or not np.issubdtype(array.dtype, kind):
         raise malformed(miner, f"{name} must be a one-dimensional {kind.__name__} array")
     return array

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
@@ -66,12 +67,11 @@ def _spell(patterns: PatternBatch, names: Sequence[Hashable]) -> tuple[Bytes, Lo
     return words, np.append(0, ends - np.arange(len(ends)))
 
 
-@intrinsic
-def _copy_block(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+def _block_copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
     """`target[to:to + 16] = source[start:start + 16]`, as one load and one store."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        block = context.get_value_type(types.uint8).__class__(8 * _BLOCK).as_pointer()
+        block = ir.VectorType(ir.IntType(8), _BLOCK).as_pointer()
         into, origin = (
             builder.gep(
                 context.make_array(signature.args[n])(context, builder, values[n]).data, [values[n + 1]]
@@ -81,6 +81,9 @@ def _copy_block(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
         builder.store(builder.load(builder.bitcast(origin, block), align=1), builder.bitcast(into, block), 1)
 
     return types.void(target, types.int64, source, types.int64), build
+
+
+_copy_block: Any = intrinsic(_block_copy)
 
 
 @njit(nogil=True, cache=True)
