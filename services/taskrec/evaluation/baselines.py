@@ -31,7 +31,7 @@ class Trails:
         return sparse.csr_array((np.ones(len(self.items)), cells), (len(self.users), self.size))
 
     def commonest(self, size: int) -> "Trails":
-        kept = self.items < size
+        kept = (self.items >= 0) & (self.items < size)
         return Trails(keep_items(self.offsets, kept), self.items[kept], self.users, min(size, self.size))
 
 

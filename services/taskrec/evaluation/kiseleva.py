@@ -1,7 +1,7 @@
 """The experiments of Kiseleva et al.: who predicts the next action, over ten random splits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,16 +10,15 @@ from taskrec.contexts import MAX_ACTIONS, ContextModel
 from taskrec.contexts.sequences import sample_sequences, steps_of
 from taskrec.errors import FailedPreconditionError, InvalidArgumentError
 from taskrec.evaluation.hidden_markov import predict_hidden
-from taskrec.plugin import Clustering, Sequences
+from taskrec.miners import run_context_miner
+from taskrec.plugin import ContextMiner, Run, Sequences
 from taskrec.sessions import NONE
+from taskrec.training.study import Progress
 from taskrec.v1 import evaluation_pb2 as pb
 
 SPLITS = 10
 SAMPLED_ITEMS = 1_000_000
 CASES_PER_BATCH = 4096
-
-Cluster = Callable[[Sequences, Sequences], Clustering]
-Progress = Callable[[str, float], None]
 
 
 def encode(given: Iterable[pb.Sequence]) -> Sequences:
@@ -32,7 +31,7 @@ def encode(given: Iterable[pb.Sequence]) -> Sequences:
 
 
 def repeat_kiseleva(
-    sequences: Sequences, miner: str, cluster: Cluster, plan: pb.EvaluationPlan, progress: Progress
+    sequences: Sequences, miner: ContextMiner, run: Run, plan: pb.EvaluationPlan, progress: Progress
 ) -> pb.Evaluation:
     sample = sample_sequences(sequences, SAMPLED_ITEMS)
     sessions = np.repeat(np.arange(len(sample.weights)), sample.weights * (np.diff(sample.offsets) > 1))
@@ -48,7 +47,7 @@ def repeat_kiseleva(
         rng = np.random.default_rng(seed)
         parts = np.split(rng.permutation(sessions), (held_out, 2 * held_out))
         test, validation, train = (_written_out(sample, rows) for rows in parts)
-        clustering = cluster(train, validation)
+        clustering = run_context_miner(miner, train, validation, run)
         curves.append(clustering.curve)
         model = ContextModel.fit(train, clustering.contexts)
 
@@ -60,7 +59,7 @@ def repeat_kiseleva(
         guesses = [
             ("global-markov", _likeliest(model.transitions.toarray())[last]),
             ("hidden-markov", predict_hidden(train, test.items, starts, ends, seed)),
-            (miner, _likeliest(model.published_next(*each_action))[last]),
+            (miner.name, _likeliest(model.published_next(*each_action))[last]),
             ("variable-order", _variable_order(model, test.items, starts, ends)),
         ]
         within = model.contexts[last] == model.contexts[actual]

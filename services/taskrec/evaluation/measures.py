@@ -11,14 +11,14 @@ RESAMPLES = 1000
 
 
 def score(method: str, level: str, lists: Ids, targets: Ids, sessions: Array, catalogue: int) -> Score:
-    """lists: [cases, k], padded with `NONE`; targets, sessions: [cases]. A target of `NONE` is a miss."""
+    """lists: [cases, k], padded with `NONE`; targets, sessions: [cases]. A negative target is a miss."""
     measures = [*accuracy(lists, targets, sessions), *coverage(lists, catalogue)] if len(targets) else []
     return Score(method=method, level=level, cases=len(targets), measures=measures)
 
 
 def accuracy(lists: Ids, targets: Ids, sessions: Array) -> list[Measure]:
     """With one right answer for each case, every measure is a weighted sum of the hits at each place."""
-    hits = (lists == targets[:, None]) & (lists != NONE)
+    hits = hits_of(lists, targets)
     places = np.arange(1, lists.shape[1] + 1)
     resampled = _resampled_means(hits, sessions)
     measures = []
@@ -28,6 +28,13 @@ def accuracy(lists: Ids, targets: Ids, sessions: Array) -> list[Measure]:
         for k, value, low, high in zip(places, values, lows, highs, strict=True):
             measures.append(Measure(name=name, k=k, value=value, low=low, high=high))
     return measures
+
+
+def hits_of(lists: Ids, targets: Ids) -> Array:
+    """Where each list first holds its target."""
+    found = (lists == targets[:, None]) & (lists != NONE)
+    hits: Array = found & (found.cumsum(1) == 1)
+    return hits
 
 
 def coverage(lists: Ids, catalogue: int) -> list[Measure]:

@@ -1,0 +1,59 @@
+"""The default protocol: trains on the earlier events, and scores every strategy on the later sessions."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from taskrec.arrays import Longs
+from taskrec.errors import FailedPreconditionError
+from taskrec.evaluation.asking import Examiner, Question, opened
+from taskrec.evaluation.cases import EVERY_VISIT, draw_cases
+from taskrec.training.log import LogPart
+from taskrec.training.study import Study
+from taskrec.v1 import evaluation_pb2 as pb
+from taskrec.v1.answers_pb2 import EXCLUDE_CURRENT, EXCLUDE_VISITED
+
+STRATEGIES = ("ranked", "tasks", "contexts", "markov", "popular")
+QUESTIONS = (
+    Question("demand", "demand", only="opens_step"),
+    Question("site", "site", EXCLUDE_CURRENT, only="changes_site"),
+    Question("site-new", "site", EXCLUDE_VISITED, only="is_new_site"),
+    Question("link", "link"),
+)
+
+
+def split_by_time(study: Study, plan: pb.EvaluationPlan) -> pb.Evaluation:
+    study.progress("splitting the log", 0)
+    cutoff = _cutoff(study, plan.test_share)
+    training = replace(study, progress=lambda stage, share: study.progress(stage, share / 2))
+    # A session that runs past the cutoff is cut there, and its rest is neither trained on nor scored.
+    summary = training.train(study.work / "evaluated", pl.col("timestamp") < cutoff)
+    with opened(study.work / "evaluated") as model:
+        later = pl.col("start") >= cutoff
+        cases, held_out = draw_cases(study, later, model.directory, EVERY_VISIT, plan.max_cases)
+        cases.require_some(held_out)
+        examiner = Examiner(model, cases, plan.k)
+        questions = [question for question in QUESTIONS if len(examiner.rows(question))]
+        scores = []
+        for done, strategy in enumerate(STRATEGIES):
+            study.progress(f"scoring {strategy}", 0.5 + done / len(STRATEGIES) / 2)
+            scores += examiner.examine(strategy, questions)
+    return pb.Evaluation(
+        protocol=plan.protocol, train_sessions=summary.sessions, test_sessions=held_out, scores=scores
+    )
+
+
+def _cutoff(study: Study, share: float) -> int:
+    """The time from which the last `share` of the sessions start."""
+    starts = np.sort(np.concatenate(list(study.executor.map(_starts, study.parts()))))
+    if not len(starts) or starts[0] == starts[-1]:
+        raise FailedPreconditionError(
+            "a split by time needs sessions that start at different times: import more"
+        )
+    second_time = np.searchsorted(starts, starts[0], side="right")
+    return int(starts[max(len(starts) - max(round(len(starts) * share), 1), second_time)])
+
+
+def _starts(part: LogPart) -> Longs:
+    return part.read()[0].unique("number")["start"].to_numpy()

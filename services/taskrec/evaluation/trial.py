@@ -1,0 +1,53 @@
+"""Compares a new version with the live one, on sessions that neither was trained on."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from taskrec.arrays import Array
+from taskrec.evaluation.asking import Examiner
+from taskrec.evaluation.cases import EVERY_VISIT, Cases, draw_cases
+from taskrec.evaluation.measures import hits_of
+from taskrec.evaluation.time_split import QUESTIONS
+from taskrec.model.model import Model
+from taskrec.training.study import Study
+from taskrec.v1.answers_pb2 import STRATEGY_RANKED
+
+MAX_CASES = 2000
+K = 10
+
+
+class Comparison(NamedTuple):
+    cases: int
+    difference: float
+    """The new version's mean NDCG@10 less the live one's."""
+    standard_error: float
+
+
+def compare(study: Study, since: int, live: Model, new: Model) -> Comparison:
+    # The live directory picks the cases, or a version that lost demands would escape its own misses.
+    directory = (live if live.levels.clear_demands.any() else new).directory
+    cases, _ = draw_cases(study, pl.col("start") > since, directory, EVERY_VISIT, MAX_CASES)
+    names, sessions = np.unique(cases.column("session"), return_inverse=True)
+    if len(names) < 2:  # One session gives no estimate of the error.
+        return Comparison(0, 0, 0)
+    gains = _ndcg(new, cases) - _ndcg(live, cases)
+    # One session's cases are not independent, so their errors are summed before they are squared.
+    errors = np.bincount(sessions, gains - gains.mean())
+    variance = errors @ errors * len(errors) / (len(errors) - 1)
+    return Comparison(len(cases), float(gains.mean()), float(np.sqrt(variance) / len(cases)))
+
+
+def _ndcg(model: Model, cases: Cases) -> Array:
+    """For each case, the mean over the questions that are about it."""
+    examiner = Examiner(model, cases, K)
+    totals, counts = np.zeros((2, len(cases)))
+    for question, lists in zip(QUESTIONS, examiner.ask(STRATEGY_RANKED, QUESTIONS), strict=True):
+        rows = examiner.rows(question)
+        totals[rows] += hits_of(lists, examiner.targets[question.level][rows]) @ (
+            1 / np.log2(np.arange(K) + 2)
+        )
+        counts[rows] += 1
+    means: Array = totals / counts
+    return means
