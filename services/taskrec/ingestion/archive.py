@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, ValidationError
 
 from taskrec.errors import InvalidArgumentError
-from taskrec.storage.history import check_format
+from taskrec.storage.formats import check_format
 
 FORMAT = 1
 MANIFEST, CHECKSUM = "taskrec-backup.json", "sha256"

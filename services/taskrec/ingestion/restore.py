@@ -25,6 +25,7 @@ from taskrec.storage.catalogue import Change, Conflict, retrying
 from taskrec.storage.database import insert_into, upsert
 from taskrec.storage.datasets import Dataset, lock_dataset
 from taskrec.storage.folder import writing
+from taskrec.storage.formats import check_format
 from taskrec.storage.stores import Stores
 from taskrec.storage.tables.datasets import datasets, discarded_folders, secrets, tombstones
 from taskrec.storage.tables.models import versions
@@ -121,7 +122,7 @@ class _Restoration:
                     for user_hash, time, keys in self._manifest.tombstones
                 ),
                 *((user_hash, time, keys) for user_hash, (time, keys) in self._listed.items()),
-                *connection.execute(here.order_by(tombstones.c.dataset)).tuples(),
+                *connection.execute(here.order_by(tombstones.c.dataset)),
             ]
         )
         return saved | set(
@@ -159,7 +160,7 @@ class _Restoration:
             events = pl.DataFrame(file.read())
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
             raise damaged("holds a history file that cannot be read") from None
-        history.check_format("a history file of the backup", found, history.FORMAT)
+        check_format("a history file of the backup", found, history.FORMAT)
         if events.schema != history.SCHEMA or any(c.has_nulls() for c in events if c.dtype != pl.String):
             raise damaged("holds a history file with the wrong columns")
         return events

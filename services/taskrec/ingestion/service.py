@@ -171,6 +171,7 @@ class IngestionService:
     def create_snapshot(self, request: pb.CreateSnapshotRequest) -> pb.CreateSnapshotResponse:
         lease = _period("lease", request.lease) or leases.DEFAULT_LEASE
         dataset_id = find_dataset(self._stores, request.dataset).id
+        self._upkeep.catch_up()
         snapshot_id, snapshot = leases.take_snapshot(self._stores, dataset_id, lease)
         snapshot.save(self._stores.folder_of(dataset_id), snapshot_id)
         return pb.CreateSnapshotResponse(snapshot_id=snapshot_id)

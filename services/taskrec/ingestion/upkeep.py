@@ -53,15 +53,14 @@ class Upkeep:
                 self._work()
 
     def _work(self) -> None:
-        if is_round := time.monotonic() >= self._next_round:
+        if time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + ROUND_SECONDS
             self._written.update(dataset.id for dataset in list_datasets(self._stores))
+            clear_leftovers(self._stores)
         for dataset_id in list(self._written):
             self._written.discard(dataset_id)
             with suppress(NotFoundError):
                 tidy(self._stores, dataset_id, self._periodic.stopping.is_set)
-        if is_round:
-            clear_leftovers(self._stores)
 
 
 def tidy(stores: Stores, dataset_id: str, should_stop: Callable[[], bool] = lambda: False) -> None:

@@ -20,7 +20,13 @@ from taskrec.errors import (
 )
 
 BUSY_SECONDS = 60
-_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "journal_size_limit=16777216")
+_PRAGMAS = (
+    "synchronous=FULL",
+    "fullfsync=ON",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+    "journal_size_limit=16777216",
+)
 
 
 class Database:
@@ -46,6 +52,18 @@ class Database:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def start_log(self) -> None:
+        """Switches a new SQLite file to write-ahead logging, which lets readers and a writer overlap."""
+        while self.is_sqlite:
+            with _explained(), self.engine.connect() as connection:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                    return
+                except exc.OperationalError as error:
+                    # Of two processes that switch at once, one is refused with no wait.
+                    if _code(error) != "SQLITE_BUSY":
+                        raise
 
     def purge_log(self) -> None:
         """Empties SQLite's write-ahead log, which still holds the pages of deleted rows."""
@@ -102,11 +120,19 @@ def _explained() -> Iterator[None]:
         raise _explanation(error) or error from None
 
 
-def _explanation(error: exc.DBAPIError) -> TaskrecError | None:
-    """Goes by SQLite's name for the error, or PostgreSQL's code. None stands for a fault in the query."""
+def _detail(error: exc.DBAPIError, field: str) -> str:
+    """pg8000 gives the server's answer as a dictionary."""
     detail = error.orig.args[0] if error.orig and error.orig.args else ""
-    code = detail.get("C", "") if isinstance(detail, dict) else getattr(error.orig, "sqlite_errorname", "")
-    message = detail.get("M", "") if isinstance(detail, dict) else detail
+    return str(detail.get(field, "") if isinstance(detail, dict) else detail)
+
+
+def _code(error: exc.DBAPIError) -> str:
+    return getattr(error.orig, "sqlite_errorname", None) or _detail(error, "C")
+
+
+def _explanation(error: exc.DBAPIError) -> TaskrecError | None:
+    """None stands for a fault in the query."""
+    code, message = _code(error), _detail(error, "M")
     if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
         return ResourceExhaustedError("the database's disk is full; free some space and try again")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX")):

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from taskrec.arrays import Hashes
-from taskrec.errors import DataLossError, FailedPreconditionError, UnavailableError
+from taskrec.errors import DataLossError, UnavailableError
 from taskrec.storage.folder import Folder
+from taskrec.storage.formats import check_format
 
 FORMAT = 1
 FILE_ROWS = 1_000_000
@@ -26,13 +27,6 @@ SCHEMA = pl.Schema(
 )
 """`visitor` is the hash of the user's id or, with no user, the complement of `session`, the session id's."""
 COLUMNS = tuple(SCHEMA)
-
-
-def check_format(kind: str, found: int, known: int) -> None:
-    if found > known:
-        raise FailedPreconditionError(
-            f"{kind} has format {found}, and this taskrec reads up to format {known}; upgrade taskrec"
-        )
 
 
 @dataclass(frozen=True)

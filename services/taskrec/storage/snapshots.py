@@ -10,7 +10,8 @@ import polars as pl
 from taskrec.errors import FailedPreconditionError
 from taskrec.storage import history
 from taskrec.storage.folder import Folder
-from taskrec.storage.history import HistoryFile, check_format, read_files, since
+from taskrec.storage.formats import check_format
+from taskrec.storage.history import HistoryFile, read_files, since
 
 FORMAT = 1
 SMALL_LOG = 100_000

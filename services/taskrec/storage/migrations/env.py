@@ -1,0 +1,6 @@
+"""Alembic runs this file, inside the transaction that `taskrec.storage.schema` holds."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+context.run_migrations()

@@ -1,0 +1,106 @@
+import random
+import threading
+import time
+
+import polars as pl
+import pytest
+
+from taskrec.storage import clock
+from taskrec.storage.catalogue import history_of
+from taskrec.storage.stores import Stores
+from taskrec.storage.tombstones import Erasures, last_erasure
+from tests.storage.caller import LARGE, START, Caller, event, log
+
+
+def test_an_erased_user_is_gone_from_every_file(caller):
+    caller.stream(log(LARGE).with_columns(pl.col("user_id").replace("user-7", "forget-me")))
+    caller.send(event("forget-me", url="example.org/private-page"), event())
+    orphan = history_of(caller.stores, caller.id)
+    orphan.write("left-by-a-crash.parquet", orphan.read(f"{caller.files()[0].name}.parquet"))
+    assert b"forget-me" in caller.everything_stored()
+    assert caller.delete_user(user_id="forget-me").events == 51
+    stored = caller.everything_stored()
+    assert b"forget-me" not in stored
+    assert b"private-page" not in stored
+    assert caller.size() == LARGE - 49
+
+
+def test_no_copy_of_a_row_stays_in_the_database_file(caller):
+    """SQLite moves rows between pages as a table grows, and may leave their bytes behind."""
+    rng = random.Random(0)
+    for batch in range(20):
+        users = rng.choices(["forget-me", "ann", "bob"], [1, 5, 5], k=150)
+        caller.send(
+            *(event(u, batch * 1000 + n, f"a.org/{'x-' * rng.randrange(60)}") for n, u in enumerate(users))
+        )
+    caller.delete_user(user_id="forget-me")
+    assert caller.everything_stored().count(b"forget-me") == 0
+
+
+def test_old_events_cannot_be_replayed_but_new_ones_count(location, caller):
+    tomorrow = int(time.time()) - START + 86_400
+    old = [event(), event(second=None, event_id="1"), event(second=tomorrow)]
+    undated = log(1).drop("timestamp").with_columns(user_id=pl.lit("ann"))
+    caller.send(*old)
+    caller.stream(undated, file_digest="f")
+    assert [caller.delete_user(user_id="ann").events for _ in range(2)] == [4, 0]
+    restarted = Caller(Stores.open(*location))
+    assert restarted.send(*old, event(second=5), event("bob")) == {"erased_user": 4, "accepted": 1}
+    assert restarted.stream(undated, file_digest="f", bulk=True) == {"erased_user": 1}
+    assert restarted.send(event(second=None, url="new.org")) == {"accepted": 1}
+    assert restarted.session() == ["https://new.org/"]
+    restarted.stores.close()
+
+
+def test_serving_knows_at_once_and_after_the_dataset_is_made_anew(caller):
+    caller.send(event())
+    erasures, before = Erasures(caller.stores), clock.now()
+    assert erasures.erased_at(caller.id, "ann") is last_erasure(caller.stores, caller.id) is None
+    caller.delete_user(user_id="ann")
+    assert before <= erasures.erased_at(caller.id, "ann") == last_erasure(caller.stores, caller.id)
+    assert erasures.erased_at(caller.id, "bob") is None
+    caller.delete_dataset()
+    assert len(caller.list_tombstones().tombstones) == 1
+    assert caller.send(event()) == {"erased_user": 1}
+
+
+@pytest.mark.usefixtures("small_files")
+def test_an_import_under_way_honours_an_erasure(caller):
+    caller.send(event())
+
+    def batches():
+        yield from log(LARGE).iter_slices(600)
+        caller.delete_user(user_id="user-7")
+
+    assert sum(report.filtered for report in caller.reports(batches(), bulk=True)) == 50
+    assert caller.session("user-7") == []
+
+
+def test_erasure_wins_against_a_writer_that_never_stops(caller):
+    caller.stream(log(LARGE))
+    done = threading.Event()
+
+    def write():
+        first = 0
+        while not done.is_set():
+            caller.stream(log(LARGE, first := first + LARGE))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        caller.delete_user(user_id="user-7")
+    finally:
+        done.set()
+        writer.join()
+    assert b"user-7," not in caller.everything_stored()
+    assert len(caller.session("user-8")) * 49 == caller.size()
+
+
+def test_a_snapshot_keeps_its_files_only_until_it_is_released(caller):
+    caller.send(event("forget-me"), event())
+    snapshot_id, snapshot = caller.snapshot()
+    caller.delete_user(user_id="forget-me")
+    assert len(snapshot.partitions[0].read()) == 2
+    assert caller.snapshot()[1].events == 1
+    caller.release_snapshot(snapshot_id=snapshot_id)
+    assert b"forget-me" not in caller.everything_stored()
