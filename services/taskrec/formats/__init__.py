@@ -6,7 +6,7 @@ from taskrec.formats.options import FIELDS, FORMATS, ReadOptions
 from taskrec.formats.requests import read_requests
 from taskrec.formats.rows import SCHEMA
 from taskrec.formats.table import EVENT_COLUMNS
-from taskrec.formats.writing import EXPORT_FORMATS, write_events, write_table
+from taskrec.formats.writing import EXPORT_FORMATS, replacing, write_events, write_table
 
 __all__ = [
     "EVENT_COLUMNS",
@@ -19,6 +19,7 @@ __all__ = [
     "open_log",
     "read_directory",
     "read_requests",
+    "replacing",
     "write_events",
     "write_table",
 ]

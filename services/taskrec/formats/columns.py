@@ -13,6 +13,7 @@ Source = Literal["page_views", "visits", "requests"]
 HISTORIES = ("chrome", "firefox", "safari", "takeout")
 IP_ADDRESS = r"^(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)$"
 
+_TIME = r"^(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?:$|[T :,])|1\d{9}(?:\d{3})*(?:\.\d+)?$)"
 _NEVER_GUESSED = ("user_id", "visitor_id", "session_id", "timestamp", "url", "item_id", "event_id", "address")
 _VISITORS = ("user_id", "visitor_id", "session_id", "address")
 _PAGE_VIEW_WORDS = ("page", "title", "visit", "panelist", "activeseconds", "dwell", "anonymousid")
@@ -22,11 +23,16 @@ def map_columns(
     sample: pl.DataFrame, options: ReadOptions, is_history: bool, error: Callable[[str], Exception]
 ) -> dict[str, str]:
     """From each field that the table has to its column. Raises where that would take a guess."""
+    if is_export(sample.columns) and not (
+        options.columns or options.item_url or _mostly(sample["url"], "^/")
+    ):
+        return {name: name for name in sample.columns}
     chooser = _Chooser(sample, options, error)
     if is_history:
         chooser.drop("visitor_id", "session_id", "action")
     chooser.settle_url()
     chooser.settle_time()
+    chooser.settle_visitor()
     if not (is_history or options.user or any(field in chooser.columns for field in _VISITORS)):
         raise chooser.missing(
             "the user or the session", "user_id", "or give --user if all rows are one person's"
@@ -79,8 +85,6 @@ class _Chooser:
             for column in self._sample
             if column.name not in self.columns.values() and (found := rank(column.name, field))
         }
-        if field in ranks and is_export(self._sample.columns):
-            return field
         best = [name for name in ranks if ranks[name] == min(ranks.values())]
         differ = any(not self._sample[name].equals(self._sample[best[0]]) for name in best[1:])
         if differ and field in _NEVER_GUESSED:
@@ -121,8 +125,7 @@ class _Chooser:
             raise self._error(
                 f"its column {name!r} holds ids, not URLs; give --item-url, like https://shop.example/item/{{}}"
             )
-        if "url" not in columns and (unused := self._unused(r"^(?:https?://|www\.|/)")):
-            raise self._unnamed("url", "URLs", unused)
+        self._refuse_if_overlooked("url", "URLs", r"^(?:https?://|www\.|/)")
         if "url" not in columns and "action" not in columns:
             raise self.missing("the URL", "url", "or give --format if it is not a table")
         self.drop("item_id")
@@ -144,17 +147,21 @@ class _Chooser:
             if "timestamp" not in self._chosen and self._holds("timestamp", r"^\d{1,4}(?:[.,]\d+)?$"):
                 raise self._ambiguous("timestamp", [columns["date"], columns["timestamp"]])
             columns.setdefault("timestamp", columns.pop("date"))
-        if "timestamp" not in columns and "timestamp" not in self._chosen:
-            looks_like_time = r"^(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?:$|[T :,])|1\d{9}(?:\d{3})*(?:\.\d+)?$)"
-            if unused := self._unused(looks_like_time):
-                raise self._unnamed("timestamp", "times", unused)
+        self._refuse_if_overlooked("timestamp", "times", _TIME)
 
-    def _unused(self, pattern: str) -> list[str]:
-        names = (name for name in self._sample.columns if name not in self.columns.values())
-        return [] if "" in self._chosen.values() else [n for n in names if _mostly(self._sample[n], pattern)]
+    def settle_visitor(self) -> None:
+        """Addresses are stored only as hashes, whatever their column is called."""
+        for field in ("user_id", "visitor_id"):
+            if field not in self._chosen and self._holds(field, IP_ADDRESS):
+                self.columns.setdefault("address", self.columns.pop(field))
 
-    def _unnamed(self, field: str, what: str, names: list[str]) -> Exception:
-        return self._error(
-            f"there seem to be {what} in {_listed(names)}; name the column with --column {field}=NAME (or its "
-            f"number, if there is no header), or do without with --column {field}="
-        )
+    def _refuse_if_overlooked(self, field: str, what: str, pattern: str) -> None:
+        """Going on without a field that an oddly named column holds would lose it silently."""
+        if field in self.columns or field in self._chosen:
+            return
+        unused = (name for name in self._sample.columns if name not in self.columns.values())
+        if names := [name for name in unused if _mostly(self._sample[name], pattern)]:
+            raise self._error(
+                f"there seem to be {what} in {_listed(names)}; name the column with --column {field}=NAME "
+                f"(or its number, if there is no header), or do without with --column {field}="
+            )

@@ -17,6 +17,7 @@ from taskrec.formats.table import (
     Table,
     first_reason,
     is_export,
+    is_usable,
     not_blank,
     peek,
     tidy,
@@ -92,7 +93,7 @@ def _distinct(names: list[str]) -> list[str]:
     """Names a nameless column by its number, and tells repeated names apart."""
     found: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        distinct = name or str(number)
+        distinct = name if is_usable(name) else str(number)
         while distinct in found:
             distinct += f" ({number})"
         found[distinct] = None
@@ -139,6 +140,6 @@ def select_cells(rows: pl.DataFrame, layout: Layout, indexes: Mapping[str, int])
     if has_apostrophes:
         values = {name: cells.unescape_formula(value) for name, value in values.items()}
     # Files joined end to end repeat their header.
-    repeats = _LINE.str.starts_with("#") if layout.header.startswith("#Fields") else layout.header == _LINE
+    repeats = _LINE.str.starts_with("#") if layout.header.startswith("#Fields") else _LINE.eq(layout.header)
     verdicts = {"rejected": first_reason(**faults), "filtered": first_reason(repeated_header=repeats)}
     return frame.select("position", **values, **verdicts).collect()

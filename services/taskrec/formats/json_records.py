@@ -24,7 +24,7 @@ from taskrec.formats.table import (
 )
 
 MAX_NESTING = 64
-_START = re.compile(r'\s*(?:```\w*\s*)?(?=\{\s*["}]|\[\s*[\[{\]])')
+_START = re.compile(r'\s*(?:(?:```|//|#).*\n\s*)*+(?=\{\s*["}]|\[\s*[\[{\]])')
 _LINE = pl.col("line")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
@@ -51,7 +51,7 @@ def read_json(stream: Stream, options: ReadOptions) -> Table:
     known = list(schema) or late
     schema |= dict.fromkeys(late, pl.String())
     records = _parse(examples, schema)
-    shown, leaves = Leaves(records.select(records[name] for name in known)), Leaves(records)
+    shown, leaves = Leaves(pl.DataFrame([records.get_column(name) for name in known])), Leaves(records)
 
     def read(columns: Mapping[str, str]) -> Iterator[pl.DataFrame]:
         wanted = {name: name for name in late if name not in options.chosen_columns} | dict(columns)
@@ -76,13 +76,14 @@ def find_records(stream: Stream, chosen: list[str], by_line: bool) -> tuple[str,
     start = opening.end()
     if text[start] == "[":
         return "json", elements(stream, start, is_array=True, is_inner=False)
-    one_per_line = re.compile(r"[^\n]+\n\s*^\{", re.MULTILINE).match(text, start)
-    if not one_per_line and _score(text, start, chosen) < 2:
-        arrays = list(islice(re.finditer(r'"\s*:\s*(\[)\s*(?=[{\]])', text), 200))
-        if best := max(arrays, key=lambda array: _score(text, array.end(), chosen), default=None):
-            return "json", elements(stream, best.start(1), is_array=True, is_inner=True)
-    if one_per_line or "\n" not in text[start:].rstrip("`\n "):
+    if re.compile(r"[^\n]*[^\[\s] *\n\s*^\{", re.MULTILINE).match(text, start):
         return "jsonl", not_blank(stream.lines())
+    # The object is an event itself, or else the events are the array in it that looks most like them.
+    arrays = islice(re.finditer(r'"\s*:\s*(\[)\s*(?=[{\]])', text), 200)
+    score, offset = max(((_score(text, a.end(), chosen), -a.start(1)) for a in arrays), default=(-1, 0))
+    own_score = _score(text, start, chosen)
+    if offset and (own_score < 2 or score > own_score):
+        return "json", elements(stream, -offset, is_array=True, is_inner=True)
     return "json", elements(stream, start, is_array=False, is_inner=False)
 
 
@@ -106,6 +107,16 @@ def _names(record: dict[str, Any], depth: int) -> Iterator[str]:
 def _checked(block: pl.DataFrame, thorough: bool) -> pl.DataFrame:
     """Adds `rejected`, and puts an empty record in each rejected one's place."""
     block = block.with_columns(_LINE.str.strip_chars().str.strip_suffix(","))
+    if thorough:
+        # Python writes NaN, and people leave a comma before a bracket. Strings are matched to be skipped.
+        mended = _LINE.str.replace_all(r'"((?:[^"\\]|\\.)*)"|(NaN|-?Infinity)', '"${1}${2}"')
+        mended = mended.str.replace_all(rf"({_STRING})|,\s*([}}\]])", "${1}${2}")
+        suspects = block["line"].str.contains(r"NaN|Infinity|,\s*[}\]]")
+        block = (
+            block.with_columns(line=pl.when(suspects).then(mended).otherwise(_LINE))
+            if suspects.any()
+            else block
+        )
     # Only a record with many brackets can be deep. Each round peels off the innermost pairs.
     many = pl.when(_LINE.str.count_matches(r"[\[{]") > MAX_NESTING).then(_LINE)
     brackets = block.select(many.str.replace_all(_STRING + r'|[^\[\]{}"]+', "")).to_series()

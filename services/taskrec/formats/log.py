@@ -16,10 +16,10 @@ from taskrec.formats.json_records import read_json, starts_as_json
 from taskrec.formats.names import plain
 from taskrec.formats.options import ReadOptions
 from taskrec.formats.parquet import read_parquet
-from taskrec.formats.rows import RowMaker, unwrap_google_redirects
+from taskrec.formats.rows import SCHEMA, RowMaker, restore_whole_ids, unwrap_google_redirects
 from taskrec.formats.server_logs import read_server_log, server_log_format
 from taskrec.formats.stream import Stream, open_stream, reading
-from taskrec.formats.table import FRAME_ROWS, Table
+from taskrec.formats.table import EVENT_COLUMNS, FRAME_ROWS, Table, is_export
 from taskrec.formats.times import TimeReader
 
 
@@ -29,7 +29,7 @@ class Log:
     def __init__(self, stream: Stream, options: ReadOptions) -> None:
         self._stream, self._table = stream, _read_table(stream, options)
         self.format = self._table.format
-        self.notes: list[str] = []
+        self.notes = [] if stream.head else ["The file is empty."]
         sample, is_history = self._table.sample, self.format in HISTORIES
         self._columns = map_columns(sample, options, is_history, stream.error)
         self.source: Source = source_of(sample, self._columns, is_history)
@@ -77,10 +77,11 @@ class Log:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """Every row that is not blank, once and in order, with the columns of `SCHEMA`. Call it once."""
+        is_verbatim = is_export(self._table.sample.columns)
         with reading(self._stream.name):
             for block in self._table.read(self._columns):
                 for frame in block.iter_slices(FRAME_ROWS):
-                    rows = self._make_rows(frame)
+                    rows = self._make_rows(frame if is_verbatim else restore_whole_ids(frame))
                     yield unwrap_google_redirects(rows) if self.format == "takeout" else rows
 
 
@@ -96,11 +97,11 @@ def open_log(path: str | Path, options: ReadOptions | None = None) -> Iterator[L
 
 def _read_table(stream: Stream, options: ReadOptions) -> Table:
     stated = options.format
+    if not stream.head:  # as a rotated log or the export of an empty dataset is
+        return Table(stated or "empty", pl.DataFrame(schema=SCHEMA).select(EVENT_COLUMNS), lambda _: iter(()))
     if stated in ("chrome", "firefox", "safari") or stream.head.startswith(b"SQLite format 3\0"):
         return read_history(stream)
-    if stated == "parquet" or (not stated and stream.head.startswith(b"PAR1\x15")):
-        return read_parquet(stream)
-    if stream.head.startswith(b"PAR1") and stream.head.endswith(b"PAR1"):  # one with no rows
+    if stated == "parquet" or (not stated and stream.head.startswith(b"PAR1")):
         return read_parquet(stream)
     if stated in ("json", "jsonl", "takeout") or (not stated and starts_as_json(stream.text_head)):
         return read_json(stream, options)

@@ -46,21 +46,25 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def rank(column: str, field: str) -> tuple[bool, int, int] | None:
-    """How surely a column holds a field, the lowest being the surest; None if it does not.
+def _aliases(column: str) -> list[str]:
+    """A nested column such as `context.page.url` also goes by `page.url` and `url`.
 
-    A nested column such as `context.page.url` also goes by `page.url` and `url`, after all others.
     A unit or zone in brackets, as in `Time (UTC)`, is no part of a name.
     """
-    parts = re.sub(r"\s[(\[].*|\.\$(date|oid|numberLong)", "", column[:200]).split(".")
-    for dropped in range(1 if _ABOUT_ANOTHER_PAGE.search(column) else len(parts)):
-        if (group := _GROUPS[field].get(plain("".join(parts[dropped:])))) is not None:
-            return dropped > 0, group, dropped
-    return None
+    parts = re.sub(r"\s[(\[].*|\.\$(date|oid|numberLong)", "", column[:200]).split(".")[-8:]
+    count = 1 if _ABOUT_ANOTHER_PAGE.search(column[:200]) else len(parts)
+    return [plain("".join(parts[dropped:])) for dropped in range(count)]
+
+
+def rank(column: str, field: str) -> tuple[bool, int, int] | None:
+    """How surely a column holds a field, the lowest being the surest; None if it does not."""
+    groups = _GROUPS[field]
+    ranks = ((i > 0, groups[alias], i) for i, alias in enumerate(_aliases(column)) if alias in groups)
+    return next(ranks, None)
 
 
 def known_fields(columns: Iterable[str], chosen: Iterable[str] = ()) -> int:
     """How many fields these names would fill: a header scores higher than a title or a row of data."""
-    names = set(columns)
-    usual = sum(any(rank(name, field) for name in names) for field in NAMES)
-    return usual + 2 * len({plain(name) for name in names} & {plain(name) for name in chosen if name})
+    aliases = {alias for column in columns for alias in _aliases(column)}
+    usual = sum(not aliases.isdisjoint(groups) for groups in _GROUPS.values())
+    return usual + 2 * len(aliases & {plain(name) for name in chosen if name})

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from taskrec.formats.table import is_export, tidy
+from taskrec.formats.table import is_export, is_usable, tidy
 
 MAX_DEPTH = 5
 
@@ -17,7 +17,8 @@ class Leaves:
         self._leaves = {
             name: (values.name, leaf)
             for values in sample
-            for name, leaf in _walk(values.name, _column(values.name), values, 1)
+            if is_usable(values.name)
+            for name, leaf in _walk(values.name, pl.col(values.name), values, 1)
         }
         self.names = list(self._leaves)
 
@@ -32,11 +33,6 @@ class Leaves:
         return values
 
 
-def _column(name: str) -> pl.Expr:
-    """`pl.col` would take the names `*` and `^...$` for patterns."""
-    return pl.col(f"^{pl.escape_regex(name)}$") if name == "*" or name.startswith("^") else pl.col(name)
-
-
 def _walk(name: str, value: pl.Expr, sample: pl.Series, depth: int) -> Iterator[tuple[str, pl.Expr]]:
     dtype = sample.dtype
     if not dtype.is_nested():
@@ -45,9 +41,12 @@ def _walk(name: str, value: pl.Expr, sample: pl.Series, depth: int) -> Iterator[
         return
     elif isinstance(dtype, pl.Struct):
         for index, field in enumerate(dtype.fields):
-            yield from _walk(f"{name}.{field.name}", value.struct[index], sample.struct[index], depth + 1)
+            if is_usable(field.name):
+                yield from _walk(f"{name}.{field.name}", value.struct[index], sample.struct[index], depth + 1)
+    elif isinstance(dtype, pl.Map):
+        yield from _walk(name, value.map.entries(), sample.map.entries(), depth)
     elif isinstance(dtype, pl.List) and not dtype.inner.is_nested():
-        yield name, _scalar(value.list.first(), dtype.inner)
+        yield from _walk(name, value.list.first(), sample.list.first(), depth)
     elif isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct):
         fields = dtype.inner.to_schema()
         if fields.keys() == {"key", "value"} and fields["key"] == pl.String:
@@ -65,7 +64,7 @@ def _parameters(name: str, pairs: pl.Expr, sample: pl.DataFrame) -> Iterator[tup
         yield f"{name}.{key}", pairs.list.eval(found).list.drop_nulls().list.first()
 
 
-def _scalar(value: pl.Expr, dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
+def _scalar(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Text, but for times. Ids with gaps are often stored as floats, and 7.0 is the id 7."""
     if dtype in (pl.Datetime, pl.Date):
         return value

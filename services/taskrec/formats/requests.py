@@ -33,6 +33,9 @@ def _request(line: str) -> dict[str, Any]:
     if "\ufffd" in line:
         raise ValueError("it is not UTF-8 text")
     if not line.startswith(("{", "[")):
-        return {"urls": line.split()}
+        urls = [word.rstrip(",;").strip('"') for word in line.split()]
+        if not all(re.search(r"[./:]", url) for url in urls):
+            raise ValueError("it is neither a JSON object nor URLs with spaces between them")
+        return {"urls": urls}
     value = json.loads(line.removesuffix(","))
     return value if isinstance(value, dict) else {"urls": value}

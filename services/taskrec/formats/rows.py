@@ -12,8 +12,18 @@ from taskrec.formats.table import NO_TEXT, first_reason
 from taskrec.formats.times import UTC_TIME, TimeReader
 
 SCHEMA = pl.Schema(
-    {"position": pl.Int64, "user_id": pl.String, "session_id": pl.String, "timestamp": UTC_TIME}
-    | dict.fromkeys(("url", "action", "event_id", "address", "rejected", "filtered"), pl.String)
+    {
+        "position": pl.Int64,
+        "user_id": pl.String,
+        "session_id": pl.String,
+        "timestamp": UTC_TIME,
+        "url": pl.String,
+        "action": pl.String,
+        "event_id": pl.String,
+        "address": pl.String,
+        "rejected": pl.String,
+        "filtered": pl.String,
+    }
 )
 _URL = pl.col("url")
 _REQUEST_LINE = r"^[A-Z]{3,8} "
@@ -93,6 +103,14 @@ class RowMaker:
             base = pl.when(pl.col("host") != "_").then(host).otherwise(base)
         is_path = url.str.contains(r"^(?:[^.:/]*(?:[/?]|$)|[^:/]*\.(?:html?|php|aspx?|jsp)(?:\?|$))")
         return pl.coalesce(pl.when(is_path).then(base + "/" + url.str.strip_prefix("/")), url)
+
+
+def restore_whole_ids(frame: pl.DataFrame) -> pl.DataFrame:
+    """A data frame writes the id 7 as 7.0 if its column has a gap."""
+    ids = (column for column in frame if column.name.endswith("_id") and column.dtype == pl.String)
+    return frame.with_columns(
+        c.str.replace(r"^(\d+)\.0$", "${1}") for c in ids if c.str.ends_with(".0").any()
+    )
 
 
 def unwrap_google_redirects(frame: pl.DataFrame) -> pl.DataFrame:

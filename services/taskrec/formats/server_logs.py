@@ -15,7 +15,8 @@ _SIGNS = {
 }
 # What stands before the request: perhaps a syslog or container prefix, and a virtual host.
 _CLIENT = (
-    r"^\s*(?:.*?[:|] +)??(?:(?<vhost>\S*[^\s,]) )??(?<address>[^\s,]+)(?:, ?[^\s,]+)* "
+    r"^(?:.*? )??(?:(?<vhost>[a-zA-Z0-9_-]+(?:\.[a-zA-Z0-9_-]+)+(?::\d+)?|[a-zA-Z0-9_-]+:\d+) )??"
+    r"(?<address>[a-zA-Z0-9_.:%-]+)(?:, ?[a-z0-9.:]+)* "
     r"(?:- (?<user>[^\[]+)|\S+ (?<identified>\S+)) \[(?<timestamp>[^\]]+)\] +$"
 )
 _PRIVATE = r"^(?:10\.|127\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|::1$|f[cd]\w\w:|unix:)"

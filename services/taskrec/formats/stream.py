@@ -101,7 +101,8 @@ class Stream:
         """Blocks of text with one kind of line end, and no byte-order mark, even where files were joined."""
         decoder = self._decoder()
         for block in self.blocks():
-            yield decoder.decode(block).replace("\ufeff", "")
+            is_last = len(block) < BLOCK_BYTES
+            yield decoder.decode(block, is_last).replace("\ufeff", "") + "\n" * is_last
         yield decoder.decode(b"", final=True)
 
     def lines(self) -> Iterator[pl.DataFrame]:

@@ -12,6 +12,7 @@ SAMPLE_ROWS = 1_000
 MAX_COLUMNS = 5_000
 NO_TEXT = pl.lit(None, pl.String)
 
+_PADDING = " \t\n\0\xa0\u200b"
 _MISSING = ["", "-", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "undefined"]
 
 
@@ -31,9 +32,14 @@ def is_export(columns: Iterable[str]) -> bool:
     return tuple(columns) == EVENT_COLUMNS
 
 
+def is_usable(name: str) -> bool:
+    """Polars takes the names `*` and `^...$` for patterns."""
+    return name not in ("", "*") and not name.startswith("^")
+
+
 def tidy(cell: pl.Expr) -> pl.Expr:
     """A cell without padding, and null where it holds some program's word for nothing."""
-    return cell.str.strip_chars(" \t\n\0\xa0\u200b").replace([*_MISSING, "(not set)"], None)
+    return cell.str.strip_chars(_PADDING).replace([*_MISSING, "(not set)"], None)
 
 
 def first_reason(**conditions: pl.Expr) -> pl.Expr:

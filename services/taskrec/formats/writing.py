@@ -49,11 +49,11 @@ def write_events(frames: Iterable[pl.DataFrame], target: Target, format: str | N
     return count
 
 
-def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], target: Target) -> None:
+def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], target: Target, header: bool = True) -> None:
     """Writes one frame, or several with the same columns, as CSV."""
     with _opened(target) as file:
         for index, frame in enumerate([frames] if isinstance(frames, pl.DataFrame) else frames):
-            file.write(_csv(frame, header=index == 0))
+            file.write(_csv(frame, header=header and index == 0))
 
 
 def _csv(
@@ -72,7 +72,7 @@ def _opened(target: Target) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
     elif isinstance(target, str | Path):
         try:
-            with _replacing(Path(target)) as file:
+            with replacing(Path(target)) as file:
                 codec = _CODECS.get(Path(target).suffix.lower())
                 with pa.CompressedOutputStream(file, codec) if codec else file as output:
                     yield output
@@ -85,7 +85,7 @@ def _opened(target: Target) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the path's place only once it is whole, so that a failure leaves the old one."""
     if path.exists() and not path.is_file():  # a pipe or a device
         with path.open("wb") as file:
