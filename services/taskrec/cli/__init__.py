@@ -26,6 +26,7 @@ COMMANDS = {
         "pairs": ("learned:pairs", "Show which demands lead to which."),
         "open-tasks": ("recommend:open_tasks", "List the tasks that a session has begun."),
         "evaluate": ("evaluate:evaluate", "Measure the strategies on your own log."),
+        "report": ("report:report", "Write the charts as one HTML file."),
     },
     "Steer": {
         "directory": ("directory:app", "Give demands to sites."),

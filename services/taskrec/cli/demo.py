@@ -1,9 +1,13 @@
 """`taskrec demo`."""
 
-from contextlib import ExitStack
+import signal
+import time
+import webbrowser
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from shlex import quote
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Annotated, Any
 
 import typer
@@ -33,6 +37,9 @@ def demo(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Each seed gives another log.")] = 0,
+    opens: Annotated[
+        bool, typer.Option("--open", help="Then evaluate, and show the dashboard until Ctrl-C.")
+    ] = False,
 ) -> None:
     """Start the services, send them a synthetic log, train, and print what they learned and recommend."""
     events = generate_events(seed=seed)
@@ -40,12 +47,15 @@ def demo(
     if files:
         _write(events, files)
         return
+    from taskrec.server.ports import address_of, reserve
     from taskrec.server.running import local_server
 
+    with reserve("127.0.0.1:0") as free_port:
+        http = address_of(free_port) if opens else ""
     with ExitStack() as stack:
         note("Starting the five services. The first run also compiles their kernels.")
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="taskrec-demo-")))
-        address = stack.enter_context(local_server(folder))
+        address = stack.enter_context(local_server(folder, http=http))
         services = stack.enter_context(Target(server=address).open())
         note(f"Sending {counted(len(events), 'event')} over gRPC to the gateway at {address}.")
         load(services.ingestion, DATASET, events)
@@ -53,6 +63,8 @@ def demo(
         follow_own(services.mining, DATASET, job.job_id)
         _show_learned(services.mining)
         _show_answers(services.gateway)
+        if opens:
+            _show_dashboard(services.mining, f"http://{http}/#overview?dataset={DATASET}")
     say()
     if data_dir:
         say(
@@ -72,6 +84,17 @@ def _write(events: list[dict[str, Any]], folder: Path) -> None:
     for name, rows in (("demo-events.csv", log), ("demo-directory.csv", rules)):
         write_table(rows, folder / name)
         say(f"Wrote {folder / name}.")
+
+
+def _show_dashboard(mining: Any, url: str) -> None:
+    job = mining.start_evaluation(mining_pb2.StartEvaluationRequest(dataset=DATASET)).job
+    follow_own(mining, DATASET, job.job_id)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        note(f"The dashboard is at {url} until you press Ctrl-C.")
+        Thread(target=webbrowser.open, args=(url,), daemon=True).start()  # Some browsers never return.
+        while True:
+            time.sleep(0.2)
 
 
 def _show_learned(mining: Any) -> None:

@@ -60,8 +60,11 @@ def running(settings: Settings) -> Iterator[str]:
         raise InvalidArgumentError(
             "workers", f"the {settings.service} service has one writer, and no workers"
         )
+    if settings.http and "gateway" not in hosted:
+        raise InvalidArgumentError("http", f"goes with the gateway, not with the {settings.service} service")
     with ExitStack() as stack:
         port = stack.enter_context(reserve(settings.listen))
+        http_port = stack.enter_context(reserve(settings.http)) if settings.http else None
         settings = settings.model_copy(update={"listen": address_of(port)})
         stack.enter_context(lock_for_server(settings, hosted))
         if has_workers and settings.metrics:
@@ -84,13 +87,10 @@ def running(settings: Settings) -> Iterator[str]:
         else:
             port.close()
             stack.enter_context(host.listening(settings.listen, tls))
-        if settings.http:
-            stack.enter_context(_dashboard(host, services))
+        if http_port:
+            from taskrec.web.serving import serving_http
+
+            stack.enter_context(serving_http(host.dispatcher, settings, http_port))
         log.info("listening", address=settings.listen, tls=tls is not None, workers=settings.workers)
         stack.callback(log.info, "draining")
         yield settings.listen
-
-
-def _dashboard(host: Host, services: Services) -> ExitStack:
-    """The place to start the dashboard on `services.settings.http`, with `host.dispatcher` behind it."""
-    raise InvalidArgumentError("http", "this build has no dashboard")

@@ -1,0 +1,133 @@
+import { GRID, axis, figure, heatMap, tooltip } from "./charts.js";
+import { card, chips, empty, h, swatch, table, wide } from "./elements.js";
+import { arrows, count, counted, decimal, distinct, percent, sum } from "./format.js";
+import { withModel } from "./next-steps.js";
+
+const MOST_CONTEXTS = 40;
+const MOST_NODES = 40;
+const MOST_ACTIONS = 12;
+
+export const contexts = {
+  title: "Contexts",
+  lead: "A context is a group of actions that follow one another. An event's action is its demand, unless it names one.",
+  cards: withModel(async (view) => {
+    const found = await view.call("ListContexts", { page_size: MOST_CONTEXTS });
+    if (!found.contexts.length) {
+      const advice = h("p", "Contexts need events with an action or a known demand. Give sites a demand, and train again.");
+      return wide(h("section.card", empty("This model has no contexts", advice)));
+    }
+    const cut = found.next_page_token ? ` These are the first ${MOST_CONTEXTS}; “taskrec contexts” lists all.` : "";
+    return [
+      card("Navigation graph", "The commonest steps between actions, coloured by context (Kiseleva et al., Fig. 3).", graph(found)),
+      card("Contexts found", `Each with its commonest actions first.${cut}`, contextTable(found.contexts)),
+      card("Accuracy against clusters", "Validation steps predicted right, as clusters merge (Fig. 4).", curveChart(found.curve)),
+      card(
+        "Actions against contexts",
+        "The Jaccard index of the sessions that hold each (Fig. 5).",
+        heatMap({
+          label: "Overlap of actions and contexts",
+          rows: found.overlaps,
+          columns: (found.overlaps[0]?.values ?? []).map((_, id) => String(id)),
+          axes: ["Action", "Context", "Jaccard index"],
+          format: decimal,
+        }),
+      ),
+    ];
+  }),
+};
+
+const contextTable = (found) =>
+  table(
+    "Contexts",
+    ["Context", "Actions"],
+    found.map(({ context_id, actions }) => [
+      swatch(context_id, String(context_id)),
+      [
+        chips(actions.slice(0, MOST_ACTIONS)),
+        actions.length > MOST_ACTIONS && h("span.note", ` and ${count(actions.length - MOST_ACTIONS)} more`),
+      ],
+    ]),
+  );
+
+function graph({ contexts: found, transitions }) {
+  const contextOf = new Map(found.flatMap((one) => one.actions.map((action) => [action, one.context_id])));
+  const moves = transitions.filter((step) => step.source !== step.target);
+  const names = distinct(moves.flatMap((step) => [step.source, step.target]))
+    .slice(0, MOST_NODES)
+    .sort((one, other) => (contextOf.get(one) ?? 1e9) - (contextOf.get(other) ?? 1e9));
+  const edges = moves.filter((step) => names.includes(step.source) && names.includes(step.target));
+  if (!edges.length) return empty("No steps to draw", h("p", "No session went from one action to another."));
+  const traffic = names.map((name) => sum(edges.filter((step) => step.source === name || step.target === name).map((step) => step.count)));
+  const contextName = (name) => (contextOf.has(name) ? `Context ${contextOf.get(name)}` : "A rarer context");
+  return figure({
+    label: "Steps between actions",
+    height: 460,
+    describe: (theme, width) => ({
+      tooltip: tooltip(theme, "item", ({ dataType, dataIndex }) => {
+        if (dataType === "node") return [names[dataIndex], contextName(names[dataIndex])];
+        const step = edges[dataIndex];
+        return [arrows([step.source, step.target]), counted(step.count, "step")];
+      }),
+      series: {
+        type: "graph",
+        layout: "circular",
+        circular: { rotateLabel: true },
+        left: "center",
+        top: "middle",
+        width: Math.min(width, 460) * 0.58,
+        height: Math.min(width, 460) * 0.58,
+        edgeSymbol: ["none", "arrow"],
+        emphasis: { focus: "adjacency" },
+        label: { show: true, color: theme.text, width: Math.min(84, width * 0.18), overflow: "truncate" },
+        data: names.map((name, index) => ({
+          id: String(index),
+          label: { formatter: () => name },
+          symbolSize: 8 + 14 * Math.sqrt(traffic[index] / Math.max(...traffic)),
+          itemStyle: { color: contextOf.has(name) ? theme.colour(contextOf.get(name)) : theme.muted },
+        })),
+        links: edges.map((step) => {
+          const weight = step.count / edges[0].count;
+          return {
+            source: String(names.indexOf(step.source)),
+            target: String(names.indexOf(step.target)),
+            symbolSize: 4 + 7 * weight,
+            lineStyle: { color: "source", curveness: 0.3, width: 0.5 + 4 * weight, opacity: 0.12 + 0.75 * Math.sqrt(weight) },
+          };
+        }),
+      },
+    }),
+    headers: ["From", "To", "From context", "#Steps"],
+    rows: edges.map((step) => [step.source, step.target, contextName(step.source), count(step.count)]),
+  });
+}
+
+export function curveChart(curve) {
+  if (!curve.length) return empty("No curve", h("p", "This context miner reports none; the miner tcd does."));
+  const data = curve.map((accuracy, index) => [index + 1, accuracy]);
+  const best = curve.lastIndexOf(Math.max(...curve));
+  return figure({
+    label: "Accuracy at each number of clusters",
+    height: 420,
+    describe: (theme) => ({
+      grid: { ...GRID, top: 32 },
+      xAxis: axis(theme, { name: "Clusters", min: 1, max: Math.max(2, curve.length), minInterval: 1 }),
+      yAxis: axis(theme, { name: "Accuracy on all steps", nameGap: 46, axisLabel: { formatter: (value) => percent(value, 0) } }),
+      tooltip: tooltip(theme, "axis", ([{ value }]) => [counted(value[0], "cluster"), `Accuracy: ${percent(value[1])}`]),
+      series: {
+        type: "line",
+        data,
+        symbol: "circle",
+        symbolSize: curve.length > 60 ? 0 : 6,
+        markLine: {
+          silent: true,
+          symbol: "none",
+          data: [{ xAxis: best + 1 }],
+          lineStyle: { color: theme.muted },
+          label: { color: theme.text, formatter: `best: ${best + 1}` },
+        },
+      },
+    }),
+    headers: ["#Clusters", "#Accuracy"],
+    rows: data.map(([clusters, accuracy]) => [count(clusters), percent(accuracy)]),
+  });
+}
