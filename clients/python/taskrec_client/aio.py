@@ -56,29 +56,29 @@ class AsyncClient(Answers, Datasets, Models):
         """As `Client.ingest`, and it takes an asynchronous iterable too."""
         chunks = _chunks_of(events)
         upload = Upload(self.dataset, await anext(chunks), self.timeout)
-        while True:
+        while failure := await (self._send(upload) if upload.is_unary else self._stream(upload, chunks)):
+            await asyncio.sleep(upload.pause_after(failure))
+        return upload.report()
+
+    async def _send(self, upload: Upload) -> grpc.RpcError | None:
+        send = self._channel.unary_unary(*INGEST_EVENTS)
+        try:
+            response = await send(upload.kept[0], timeout=self.timeout, metadata=self._metadata)
+        except grpc.RpcError as failure:
+            return failure
+        upload.reports.append(response.report)
+        return None
+
+    async def _stream(self, upload: Upload, chunks: AsyncIterator[Any]) -> grpc.RpcError | None:
+        call = self._channel.stream_stream(*STREAM_EVENTS)(metadata=self._metadata)
+
+        async def read() -> grpc.RpcError | None:
             try:
-                if upload.is_unary:
-                    send = self._channel.unary_unary(
-                        INGEST_EVENTS, response_deserializer=ingestion_pb2.IngestEventsResponse.FromString
-                    )
-                    response = await send(upload.kept[0], timeout=self.timeout, metadata=self._metadata)
+                async for response in call:
                     upload.reports.append(response.report)
-                else:
-                    await self._stream(upload, chunks)
             except grpc.RpcError as failure:
-                await asyncio.sleep(upload.pause_after(failure))
-            else:
-                return upload.report()
-
-    async def _stream(self, upload: Upload, chunks: AsyncIterator[Any]) -> None:
-        call = self._channel.stream_stream(
-            STREAM_EVENTS, response_deserializer=ingestion_pb2.StreamEventsResponse.FromString
-        )(metadata=self._metadata)
-
-        async def read() -> None:
-            async for response in call:
-                upload.reports.append(response.report)
+                return failure
+            return None
 
         async def write(batches: list[bytes]) -> bool:
             # A write fails once the call has ended, and the reader learns why.
@@ -95,7 +95,7 @@ class AsyncClient(Answers, Datasets, Models):
                 is_open = await write(upload.encode(chunk))
             if is_open:
                 await call.done_writing()
-            await reading
+            return await reading
         finally:
             call.cancel()
             await asyncio.gather(reading, return_exceptions=True)

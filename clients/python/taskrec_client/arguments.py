@@ -8,7 +8,6 @@ from typing import Any, Literal, TypedDict
 from uuid import UUID
 
 from google.protobuf.duration_pb2 import Duration
-from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
 from taskrec_client.errors import invalid
 from taskrec_client.v1 import access_pb2, answers_pb2, evaluation_pb2, mining_pb2
@@ -22,7 +21,7 @@ Level = Literal["demand", "site", "link"]
 class Choice:
     """An enum of the protos, whose values go by their lower-case names."""
 
-    def __init__(self, field: str, enum: EnumTypeWrapper) -> None:
+    def __init__(self, field: str, enum: Any) -> None:
         self.field = field
         self.numbers = {name.partition("_")[2].lower(): number for name, number in enum.items() if number}
 

@@ -47,24 +47,23 @@ class Client(Answers, Datasets, Models):
         """
         chunks = chunks_of(events)
         upload = Upload(self.dataset, next(chunks), self.timeout)
-        while True:
-            try:
-                if upload.is_unary:
-                    send = self._channel.unary_unary(
-                        INGEST_EVENTS, response_deserializer=ingestion_pb2.IngestEventsResponse.FromString
-                    )
-                    upload.reports.append(send(upload.kept[0], self.timeout, self._metadata).report)
-                else:
-                    self._stream(
-                        upload, chain(upload.kept.copy(), chain.from_iterable(map(upload.encode, chunks)))
-                    )
-            except grpc.RpcError as failure:
-                time.sleep(upload.pause_after(failure))
-            else:
-                return upload.report()
+        while failure := self._send(upload) if upload.is_unary else self._stream(upload, chunks):
+            time.sleep(upload.pause_after(failure))
+        return upload.report()
 
-    def _stream(self, upload: Upload, batches: Iterator[bytes]) -> None:
-        """Draws the batches on the caller's thread, to which a database cursor behind them may be bound."""
+    def _send(self, upload: Upload) -> grpc.RpcError | None:
+        send = self._channel.unary_unary(*INGEST_EVENTS)
+        try:
+            upload.reports.append(send(upload.kept[0], self.timeout, self._metadata).report)
+        except grpc.RpcError as failure:
+            return failure
+        return None
+
+    def _stream(self, upload: Upload, chunks: Iterator[Any]) -> grpc.RpcError | None:
+        """Draws the events on the caller's thread, to which a database cursor behind them may be bound.
+
+        The call's failure is returned, so that no error of the caller's iterable can pass for it.
+        """
         outbox: SimpleQueue[bytes | None] = SimpleQueue()
         room = Semaphore(2)
 
@@ -73,20 +72,26 @@ class Client(Answers, Datasets, Models):
                 yield batch
                 room.release()
 
-        call = self._channel.stream_stream(
-            STREAM_EVENTS, response_deserializer=ingestion_pb2.StreamEventsResponse.FromString
-        )(requests(), metadata=self._metadata)
+        def read() -> grpc.RpcError | None:
+            try:
+                for response in call:
+                    upload.reports.append(response.report)
+            except grpc.RpcError as failure:
+                return failure
+            return None
+
+        call = self._channel.stream_stream(*STREAM_EVENTS)(requests(), metadata=self._metadata)
         with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(upload.reports.extend, (response.report for response in call))
+            reading = pool.submit(read)
             reading.add_done_callback(lambda _: room.release())
             try:
-                for batch in batches:
+                for batch in chain(upload.kept.copy(), chain.from_iterable(map(upload.encode, chunks))):
                     room.acquire()
                     if reading.done():
                         break
                     outbox.put(batch)
                 outbox.put(None)
-                reading.result()
+                return reading.result()
             finally:
                 call.cancel()
                 outbox.put(None)

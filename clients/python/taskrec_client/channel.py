@@ -51,7 +51,10 @@ def _service_config() -> str:
         "initialBackoff": "0.05s",
         "maxBackoff": "1s",
         "backoffMultiplier": 2,
-        "retryableStatusCodes": ["UNAVAILABLE"],
+        "retryableStatusCodes": [
+            "UNAVAILABLE",
+            "CANCELLED",
+        ],  # A draining server cancels what it has not begun.
     }
     methods = [{"name": retried, "retryPolicy": policy}]
     return json.dumps({"methodConfig": methods, "loadBalancingConfig": [{"round_robin": {}}]})

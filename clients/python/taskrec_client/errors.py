@@ -91,6 +91,8 @@ def invalid(field: str, problem: str) -> InvalidArgumentError:
 
 def translated(failure: grpc.RpcError) -> TaskrecError:
     code = failure.code()
+    if code == grpc.StatusCode.INTERNAL and failure.details() == "Internal error from Core":
+        return UnavailableError("the connection broke")  # This is how grpc.aio reports a failed write.
     error = _BY_CODE.get(code, TaskrecError)(failure.details() or code.name)
     error.code = code
     trailers: dict[str, Any] = dict(tuple(failure.trailing_metadata() or ()))  # type: ignore[arg-type]

@@ -8,8 +8,6 @@ from typing import Any
 from taskrec_client.errors import invalid
 from taskrec_client.events import FIELDS
 
-ROWS = 50_000
-
 
 def library_of(value: object) -> str | None:
     libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
@@ -17,7 +15,7 @@ def library_of(value: object) -> str | None:
     return min(libraries & {"pandas", "polars", "pyarrow"}, default=None) if is_table else None
 
 
-def slices_of(frame: Any) -> Iterator[Any]:
+def slices_of(frame: Any, rows: int) -> Iterator[Any]:
     """Polars or Arrow tables of text and times. A slice with other values comes as dicts."""
     library = library_of(frame)
     if library == "polars":
@@ -27,13 +25,13 @@ def slices_of(frame: Any) -> Iterator[Any]:
     ]
     if not names:
         raise invalid("events", f"the frame has none of the columns {', '.join(FIELDS)}")
-    for start in range(0, len(frame) or 1, ROWS):
+    for start in range(0, len(frame) or 1, rows):
         if library == "polars":
-            yield _from_polars(frame.slice(start, ROWS).select(names))
+            yield _from_polars(frame.slice(start, rows).select(names))
         elif library == "pyarrow":
-            yield _from_arrow(frame.slice(start, ROWS).select(names))
+            yield _from_arrow(frame.slice(start, rows).select(names))
         else:
-            yield _from_pandas(frame.iloc[start : start + ROWS][names])
+            yield _from_pandas(frame.iloc[start : start + rows][names])
 
 
 def _from_polars(rows: Any) -> Any:

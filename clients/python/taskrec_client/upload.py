@@ -13,13 +13,14 @@ from uuid import uuid4
 
 import grpc
 
-from taskrec_client.errors import UnavailableError, invalid, translated
+from taskrec_client.errors import CancelledError, UnavailableError, invalid, translated
 from taskrec_client.events import BadEventError, add_event
 from taskrec_client.frames import ipc_of, library_of, slices_of
 from taskrec_client.v1 import ingestion_pb2 as pb
 
-INGEST_EVENTS = "/taskrec.v1.IngestionService/IngestEvents"
-STREAM_EVENTS = "/taskrec.v1.IngestionService/StreamEvents"
+# Each method's path, serialiser and deserialiser. Batches are serialised once, and sent as they are.
+INGEST_EVENTS = "/taskrec.v1.IngestionService/IngestEvents", None, pb.IngestEventsResponse.FromString
+STREAM_EVENTS = "/taskrec.v1.IngestionService/StreamEvents", None, pb.StreamEventsResponse.FromString
 BATCH_EVENTS = 10_000
 BATCH_BYTES = 16 << 20
 REPLAY_BYTES = 512 << 20
@@ -30,7 +31,7 @@ RETRY_SECONDS = 10.0
 def chunks_of(events: Any) -> Iterator[Any]:
     """Lists of rows, or slices of a table. There is at least one, and only the last is short."""
     if library_of(events):
-        yield from slices_of(events)
+        yield from slices_of(events, 5 * BATCH_EVENTS)
         return
     if isinstance(events, str | bytes) or not isinstance(events, Iterable | pb.Event):
         raise invalid("events", f"must be dicts or a data frame, not {type(events).__name__}")
@@ -106,7 +107,7 @@ class Upload:
         if accepted or not self._failed_at:
             self._failed_at = time.monotonic()
         waited = time.monotonic() - self._failed_at
-        if not isinstance(error, UnavailableError) or waited >= self._patience:
+        if not isinstance(error, UnavailableError | CancelledError) or waited >= self._patience:
             raise error from None
         if not self.kept:
             raise UnavailableError(

@@ -14,9 +14,7 @@ from taskrec.errors import InvalidArgumentError
 from taskrec.v1 import ingestion_pb2 as pb
 
 app = group("List, inspect and delete datasets.", default="list")
-Name = Annotated[
-    str, typer.Argument(metavar="[NAME]", show_default=False, help="Default: that of --dataset.")
-]
+Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False, help="Default: that of --dataset.")]
 
 
 def show_datasets(*datasets: pb.Dataset) -> None:

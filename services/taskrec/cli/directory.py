@@ -116,7 +116,7 @@ def add(
 @with_groups
 def remove(
     target: Target,
-    patterns: Annotated[list[str], typer.Argument(metavar="PATTERN...", help="The rules' patterns.")],
+    patterns: Annotated[list[str], typer.Argument(metavar="PATTERN", help="The rules' patterns.")],
 ) -> None:
     """Remove rules."""
     request = pb.UpdateRulesRequest(dataset=target.dataset, remove=patterns)

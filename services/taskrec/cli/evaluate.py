@@ -11,7 +11,7 @@ from taskrec.cli.groups import with_groups
 from taskrec.cli.jobs import follow_own
 from taskrec.cli.target import Target
 from taskrec.cli.training import Training
-from taskrec.cli.values import MAX_INT
+from taskrec.cli.values import whole
 from taskrec.errors import InvalidArgumentError
 from taskrec.v1 import evaluation_pb2, mining_pb2
 
@@ -23,7 +23,7 @@ def evaluate(
     file: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[FILE]", help="For kiseleva: sequences of actions to use instead of the dataset."
+            metavar="FILE", help="For kiseleva: sequences of actions to use instead of the dataset."
         ),
     ] = None,
     protocol: Annotated[
@@ -32,7 +32,7 @@ def evaluate(
     ] = "time",
     k: Annotated[int, typer.Option("-k", min=1, max=100, metavar="N", help="The longest list scored.")] = 10,
     max_cases: Annotated[
-        int, typer.Option(min=1, max=MAX_INT, metavar="N", help="The most cases scored.")
+        int, typer.Option(parser=whole, metavar="N", help="The most cases scored.")
     ] = 10_000,
     test_share: Annotated[float, typer.Option(metavar="SHARE", help="The share of sessions held out.")] = 0.2,
 ) -> None:
@@ -44,7 +44,7 @@ def evaluate(
     if not 0 < test_share < 1:
         raise InvalidArgumentError("--test-share", "must lie between 0 and 1")
     plan = evaluation_pb2.EvaluationPlan(
-        protocol=f"PROTOCOL_{protocol.upper()}",
+        protocol=evaluation_pb2.Protocol.Value(f"PROTOCOL_{protocol.upper()}"),
         k=k,
         max_cases=max_cases,
         test_share=test_share,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from taskrec import formats
 from taskrec.cli.output import say, table
+from taskrec.formats import replacing, write_table
 from taskrec.links import redact
 from taskrec.v1.ingestion_pb2 import IngestReport, Refusal
 
@@ -52,7 +52,7 @@ class Rejects(ExitStack):
 
     def __init__(self, path: Path | None) -> None:
         super().__init__()
-        self._file = self.enter_context(formats.replacing(path)) if path else None
+        self._file = self.enter_context(replacing(path)) if path else None
         if self._file:
             self._file.write(self.HEADER)
 
@@ -73,4 +73,4 @@ class Rejects(ExitStack):
             sent = pl.DataFrame(schema={"position": pl.Int64, "url": pl.String})
         rows = rows.join(sent.unique("position"), on="position", how="left").sort("position")
         safe = {url: redact(url) for url in rows["url"].drop_nulls().unique()}
-        formats.write_table(rows.with_columns(pl.col("url").replace(safe)), self._file, header=False)
+        write_table(rows.with_columns(pl.col("url").replace(safe)), self._file, header=False)

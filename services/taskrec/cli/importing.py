@@ -64,7 +64,7 @@ class Reading:
 def import_logs(
     target: Target,
     reading: Reading,
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Logs, or `-` for standard input.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Logs, or `-` for standard input.")],
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the mapping and the counts, and store nothing.")
     ] = False,

@@ -1,7 +1,7 @@
 """`taskrec jobs`, and how any command waits for a job."""
 
 import sys
-import time
+from time import sleep
 from typing import Annotated, Any
 
 import typer
@@ -28,7 +28,7 @@ def follow(mining: Any, dataset: str, job_id: str) -> pb.GetJobResponse:
             if job.stage not in ("", stage) and not sys.stderr.isatty():
                 note(f"{job.progress:4.0%} {job.stage}")
             stage = job.stage
-            time.sleep(0.1)
+            sleep(0.1)
     if job.state == pb.JOB_STATE_CANCELLED:
         raise CancelledError(f"job {job_id} was cancelled")
     if job.state != pb.JOB_STATE_SUCCEEDED:

@@ -25,7 +25,7 @@ def tasks(
     target: Target,
     holding: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[DEMAND...]", help="Keep the tasks that hold these demands in this order."),
+        typer.Argument(metavar="DEMAND", help="Keep the tasks that hold these demands in this order."),
     ] = None,
     limit: Limit = None,
     version: VersionOption = 0,

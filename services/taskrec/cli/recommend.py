@@ -10,7 +10,7 @@ import typer
 from taskrec.cli.groups import with_groups
 from taskrec.cli.output import arrows, heading, note, say, table, word
 from taskrec.cli.target import Target
-from taskrec.cli.values import MAX_INT, EncodingOption, VersionOption
+from taskrec.cli.values import EncodingOption, VersionOption, whole
 from taskrec.errors import InvalidArgumentError
 from taskrec.v1 import answers_pb2
 from taskrec.v1 import gateway_pb2 as pb
@@ -25,7 +25,7 @@ class Level(StrEnum):
 @dataclass(frozen=True)
 class Visitor:
     urls: Annotated[
-        list[str] | None, typer.Argument(metavar="[URL...]", help="The session so far, oldest first.")
+        list[str] | None, typer.Argument(metavar="URL", help="The session so far, oldest first.")
     ] = None
     user: Annotated[
         str, typer.Option(metavar="ID", show_default=False, help="Personalise for this user.")
@@ -54,9 +54,9 @@ class Filters:
     without_site: Annotated[list[str] | None, _filter("HOST", "Leave out these sites.")] = None
     only_prefix: Annotated[list[str] | None, _filter("PREFIX", "Keep to links that start so.")] = None
     without_prefix: Annotated[list[str] | None, _filter("PREFIX", "Leave out links that start so.")] = None
-    max_links_per_site: Annotated[
-        int | None, _filter("N", "The most links from one site.", min=0, max=MAX_INT)
-    ] = None
+    max_links_per_site: Annotated[int | None, _filter("N", "The most links from one site.", parser=whole)] = (
+        None
+    )
 
     def message(self) -> answers_pb2.Filter:
         return answers_pb2.Filter(
@@ -80,13 +80,17 @@ def recommend(
         typer.Option(metavar="NAME", help="Each event's action, once for each URL or with no URLs."),
     ] = None,
     strategy: Annotated[
-        Literal["ranked", "tasks", "contexts", "markov", "popular"], typer.Option(help="How to rank.")
+        Literal["ranked", "tasks", "contexts", "markov", "popular"],
+        typer.Option(metavar="NAME", help="How to rank: ranked, tasks, contexts, markov or popular."),
     ] = "ranked",
     exclude: Annotated[
         Literal["current", "visited", "nothing"],
-        typer.Option(help="Which of the session's own items to leave out."),
+        typer.Option(metavar="WHICH", help="The session's items to leave out: current, visited or nothing."),
     ] = "current",
-    level: Annotated[list[Level] | None, typer.Option(help="The lists to fill. Default: all three.")] = None,
+    level: Annotated[
+        list[Level] | None,
+        typer.Option(metavar="NAME", help="A list to fill: demand, site or link. Default: all."),
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give each item's reasons.")] = False,
     version: VersionOption = 0,
     requests: Annotated[
@@ -104,9 +108,9 @@ def recommend(
     request = pb.RecommendRequest(
         **visitor.fields(),
         actions=action,
-        strategy=f"STRATEGY_{strategy.upper()}",
-        exclude=f"EXCLUDE_{exclude.upper()}",
-        levels=[f"LEVEL_{one.name}" for one in level or ()],
+        strategy=answers_pb2.Strategy.Value(f"STRATEGY_{strategy.upper()}"),
+        exclude=answers_pb2.Exclude.Value(f"EXCLUDE_{exclude.upper()}"),
+        levels=[answers_pb2.Level.Value(f"LEVEL_{one.name}") for one in level or ()],
         filter=filters.message(),
         explain=explain,
     )

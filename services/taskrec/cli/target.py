@@ -29,6 +29,9 @@ class Target:
         Path | None,
         _option(metavar="DIR", help="Work on this folder. Default: `TASKREC_DATA_DIR`, or ./taskrec-data."),
     ] = None
+    config: Annotated[
+        Path | None, _option(metavar="FILE", help="Work on the stores that a server's settings file names.")
+    ] = None
     server: Annotated[
         str, _option(metavar="HOST:PORT", help="Work on a running server instead. Default: `TASKREC_SERVER`.")
     ] = ""
@@ -55,9 +58,10 @@ class Target:
     @property
     def address(self) -> str:
         """Empty for a folder."""
-        if self.server and self.data_dir:
-            raise InvalidArgumentError("--server", "cannot go with --data-dir; give one of them")
-        return "" if self.data_dir else self.server or os.environ.get("TASKREC_SERVER", "")
+        is_local = self.data_dir or self.config
+        if self.server and is_local:
+            raise InvalidArgumentError("--server", "cannot go with --data-dir or --config; give one of them")
+        return "" if is_local else self.server or os.environ.get("TASKREC_SERVER", "")
 
     @contextmanager
     def open(self, *, writes: bool = False, creates: bool = False, scratch: bool = False) -> Iterator[Any]:
@@ -75,7 +79,7 @@ class Target:
         from taskrec.storage.datasets import dataset_name
 
         dataset_name(self.dataset)
-        settings = load_settings(data_dir=self.data_dir)
+        settings = load_settings(self.config, data_dir=self.data_dir)
         configure_logs("warning", settings.log_format)
         if not (creates or settings.database_url or (settings.data_dir / "taskrec.db").exists()):
             if not scratch:
@@ -83,7 +87,8 @@ class Target:
                     f"there is no data in {settings.data_dir}; run `taskrec import FILE` "
                     "and `taskrec train`, or give --data-dir or --server"
                 )
-            settings = load_settings(data_dir=stack.enter_context(TemporaryDirectory(prefix="taskrec-")))
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="taskrec-")))
+            settings = settings.model_copy(update={"data_dir": folder, "files_url": ""})
         return stack.enter_context(assemble(settings, writes=writes))
 
     def _remote(self, stack: ExitStack) -> Any:

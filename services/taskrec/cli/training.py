@@ -9,7 +9,7 @@ from taskrec.cli.groups import with_groups
 from taskrec.cli.jobs import follow_own
 from taskrec.cli.output import say
 from taskrec.cli.target import Target
-from taskrec.cli.values import MAX_INT, duration_of, pairs_of
+from taskrec.cli.values import duration_of, pairs_of, whole
 from taskrec.cli.versions import show_settings, summary_of
 from taskrec.errors import InvalidArgumentError
 from taskrec.v1 import mining_pb2 as pb
@@ -26,7 +26,7 @@ def _constraint(help: str, *names: str, **settings: Any) -> Any:
 
 
 def _bound(help: str) -> Any:
-    return _constraint(help, metavar="N", min=1, max=MAX_INT)
+    return _constraint(help, metavar="N", parser=whole)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Training:
         _setting(
             "N",
             "The visitors that a site or link needs before strangers get it. At first: 3.",
-            min=1,
-            max=MAX_INT,
+            parser=whole,
         ),
     ] = None
     train_window: Annotated[

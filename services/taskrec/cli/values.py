@@ -8,11 +8,18 @@ from google.protobuf.duration_pb2 import Duration
 
 from taskrec.errors import InvalidArgumentError
 
-MAX_INT = 2**31 - 1
+
+def whole(text: str) -> int:
+    """Parses a count that fits a request's field."""
+    if not str(text).isdecimal() or float(text) >= 2**31:
+        raise typer.BadParameter(f"must be a whole number from 0 to {2**31 - 1:,}, not {text!r}")
+    return int(text)
+
+
 VersionOption = Annotated[
     int,
     typer.Option(
-        min=0, max=MAX_INT, metavar="N", show_default=False, help="The model version. Default: the live one."
+        parser=whole, metavar="N", show_default=False, help="The model version. Default: the live one."
     ),
 ]
 EncodingOption = Annotated[

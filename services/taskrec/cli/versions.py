@@ -10,14 +10,14 @@ from rich.filesize import decimal
 from taskrec.cli.groups import group, with_groups
 from taskrec.cli.output import counted, facts, heading, say, table, when, word
 from taskrec.cli.target import Target, every_page
-from taskrec.cli.values import MAX_INT, spelled
+from taskrec.cli.values import spelled, whole
 from taskrec.v1 import mining_pb2 as pb
 
 app = group("List, promote and roll back model versions.", default="list")
 
 
 def _number(help: str) -> Any:
-    return typer.Argument(metavar="VERSION", min=0, max=MAX_INT, show_default=False, help=help)
+    return typer.Argument(metavar="VERSION", parser=whole, show_default=False, help=help)
 
 
 def summary_of(summary: pb.ModelSummary) -> str:
