@@ -63,7 +63,8 @@ class Server:
     def __init__(self, data_dir, *flags, address=None, env=None, **settings):
         self.data_dir, self.address = Path(data_dir), address or free_address()
         self._command = [TASKREC, "serve", "--data-dir", self.data_dir, "--listen", self.address, *flags]
-        self._environment = environment(**settings) | (env or {})
+        self._scratch = tempfile.TemporaryDirectory()  # A killed server leaves its socket behind.
+        self._environment = environment(**settings) | {"TMPDIR": self._scratch.name} | (env or {})
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._earlier = 0
         self.process = None
@@ -107,6 +108,7 @@ class Server:
     def close(self):
         self.kill()
         self._log.close()
+        self._scratch.cleanup()
 
     def __enter__(self):
         try:

@@ -17,7 +17,7 @@ SERVICE_NAMES: tuple[str, ...] = get_args(ServiceName)
 
 PREFIX = "TASKREC_"
 # These belong to the command and the SDK, which often share a shell with a server.
-CLIENT_VARIABLES = {"api_key", "config", "dataset", "server", "tls", "traceback"}
+CLIENT_VARIABLES = {"api_key", "config", "dataset", "server", "tls"}
 
 
 def _address(text: str) -> str:
@@ -59,7 +59,7 @@ class Settings(BaseSettings):
     recommendation: Addresses = ""
     workers: int = Field(default=1, ge=1, le=256)
     max_calls: int = Field(default=128, ge=1, le=10_000)
-    max_long_calls: int = Field(default=16, ge=1, le=1_000)
+    max_long_calls: int = Field(default=32, ge=1, le=1_000)
     drain_seconds: float = Field(default=20, ge=0, le=86_400)
     model_idle_seconds: float = Field(default=3600, gt=0)
 

@@ -25,7 +25,7 @@ def _access(target: Target, *, creates: bool = False) -> Iterator[Any]:
     from taskrec.server.assembly import Services
     from taskrec.settings import load_settings
 
-    settings = load_settings(data_dir=target.data_dir)
+    settings = load_settings(target.config, data_dir=target.data_dir)
     if not settings.database_url and not settings.data_dir.exists():
         if not creates:
             raise NotFoundError(f"there is no folder {settings.data_dir}; give --data-dir or --server")
@@ -56,7 +56,7 @@ def create(
     datasets = [] if all_datasets else target.dataset.replace(",", " ").split() or ["default"]
     with _access(target, creates=True) as access:
         response = access.create_key(
-            pb.CreateKeyRequest(name=name, scope=f"SCOPE_{scope.upper()}", datasets=datasets)
+            pb.CreateKeyRequest(name=name, scope=pb.Scope.Value(f"SCOPE_{scope.upper()}"), datasets=datasets)
         )
     note(f"Key {response.key.key_id} has {scope} access to: {_datasets(response.key)}. Keep its secret now.")
     target.show(response, lambda _: say(response.secret))

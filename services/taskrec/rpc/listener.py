@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import grpc
@@ -52,7 +52,8 @@ def listening(
     server: Any = grpc.server(ThreadPoolExecutor(2, "health"), options=options)
     threads = ThreadPoolExecutor(sum(dispatcher.limits.values()) + REFUSING_THREADS, "call")
     with ExitStack() as stack:
-        private = f"unix:{stack.enter_context(TemporaryDirectory(prefix='taskrec-'))}/s"
+        short = None if len(gettempdir()) < 80 else "/tmp"  # A socket's path holds about 100 bytes.
+        private = f"unix:{stack.enter_context(TemporaryDirectory(prefix='taskrec-', dir=short))}/s"
         for where, credentials in {private: None, **({address: tls} if address else {})}.items():
             try:
                 server.add_secure_port(where, credentials) if credentials else server.add_insecure_port(where)

@@ -7,21 +7,26 @@ from taskrec.rpc.addresses import join_address, split_address
 
 
 def reserve(address: str) -> socket.socket:
-    """Binds without listening: callers are still refused, and so is a second server."""
-    reserved = None
+    """Binds without listening: callers are still refused, and so is a second server, but workers are not."""
     try:
         family, kind, _, _, where = min(socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM))
-        reserved = socket.socket(family, kind)
-        # Without SO_REUSEPORT this fails on a port in use, even one whose holder would share it.
+    except (OSError, UnicodeError):
+        raise FailedPreconditionError(f"cannot listen on {address}: unknown host") from None
+    reserved = socket.socket(family, kind)
+    try:
+        # To listen without SO_REUSEPORT fails on a port in use, even one whose holder would share it.
+        with socket.socket(family, kind) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(where)
+            probe.listen()
+            where = probe.getsockname()
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(where)
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-    except (OSError, UnicodeError) as error:
-        if reserved:
-            reserved.close()
-        cause = error.strerror if isinstance(error, OSError) else "it is not a host name"
-        raise FailedPreconditionError(f"cannot listen on {address}: {cause}") from None
+    except OSError as error:
+        reserved.close()
+        raise FailedPreconditionError(f"cannot listen on {address}: {error.strerror}") from None
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
     return reserved
 
 
