@@ -21,7 +21,7 @@ from taskrec.settings import Settings
 
 POLL_SECONDS = 0.1
 MEMORY_SHARE = 0.75
-NICENESS = 10
+NICENESS = 5
 """Serving gets the processor first."""
 
 
@@ -98,6 +98,7 @@ def _ending(child: psutil.Popen) -> str:
 def _serve_parent(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which decides.
     os.nice(NICENESS)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # LightGBM's threads would spin on a busy machine.
     settings, log_fields, function, arguments = pipe.recv()
     configure_logs(settings.log_level, settings.log_format)
     structlog.contextvars.bind_contextvars(**log_fields)
