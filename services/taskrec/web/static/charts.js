@@ -50,7 +50,11 @@ export const tooltip = (theme, trigger, lines) => ({
   borderColor: theme.line,
   textStyle: { color: theme.text, fontSize: 13 },
   axisPointer: { lineStyle: { color: theme.muted } },
-  formatter: (point) => h("div.tip", lines(point).map((line) => h("div", line))),
+  formatter: (point) =>
+    h(
+      "div.tip",
+      lines(point).map((line) => h("div", line)),
+    ),
 });
 
 export const axis = (theme, { axisLabel, ...settings }) => ({
@@ -67,7 +71,13 @@ export const axis = (theme, { axisLabel, ...settings }) => ({
 export const countAxis = (theme, name, settings) =>
   axis(theme, { name, nameGap: 42, minInterval: 1, axisLabel: { formatter: compact }, ...settings });
 
-export const GRID = { left: 8, right: 16, top: 16, bottom: 8, outerBounds: { left: 0, right: 0, top: 0, bottom: 0 } };
+export const GRID = {
+  left: 8,
+  right: 16,
+  top: 16,
+  bottom: 8,
+  outerBounds: { left: 0, right: 0, top: 0, bottom: 4 },
+};
 
 /** `rows` are the proto's MatrixRows, and `axes` names what the rows, the columns and the values are. */
 export function heatMap({ label, rows, columns, axes: [down, across, measure], format }) {
@@ -87,7 +97,12 @@ export function heatMap({ label, rows, columns, axes: [down, across, measure], f
     describe: (theme) => ({
       grid: { ...GRID, top: 36 },
       xAxis: names(theme, across, columns, columns.some((name) => name.length > 2) ? 55 : 0),
-      yAxis: names(theme, down, rows.map((row) => row.name), 0),
+      yAxis: names(
+        theme,
+        down,
+        rows.map((row) => row.name),
+        0,
+      ),
       visualMap: {
         min: 0,
         max: highest,
@@ -106,7 +121,12 @@ export function heatMap({ label, rows, columns, axes: [down, across, measure], f
         `${down}: ${rows[y].name}`,
         `${across}: ${columns[x]}`,
       ]),
-      series: { type: "heatmap", data: cells, progressive: 0, itemStyle: { borderColor: theme.card, borderWidth: 2 } },
+      series: {
+        type: "heatmap",
+        data: cells,
+        progressive: 0,
+        itemStyle: { borderColor: theme.card, borderWidth: 2 },
+      },
     }),
     headers: [down, across, `#${measure}`],
     rows: cells.filter((cell) => cell[2]).map(([x, y, value]) => [rows[y].name, columns[x], format(value)]),

@@ -5,6 +5,7 @@ import { withModel } from "./next-steps.js";
 
 const MOST_CONTEXTS = 40;
 const MOST_NODES = 40;
+const EDGES_PER_NODE = 4;
 const MOST_ACTIONS = 12;
 
 export const contexts = {
@@ -13,14 +14,27 @@ export const contexts = {
   cards: withModel(async (view) => {
     const found = await view.call("ListContexts", { page_size: MOST_CONTEXTS });
     if (!found.contexts.length) {
-      const advice = h("p", "Contexts need events with an action or a known demand. Give sites a demand, and train again.");
+      const advice = h(
+        "p",
+        "Contexts need events with an action or a known demand. Give sites a demand, and train again.",
+      );
       return wide(h("section.card", empty("This model has no contexts", advice)));
     }
-    const cut = found.next_page_token ? ` These are the first ${MOST_CONTEXTS}; “taskrec contexts” lists all.` : "";
+    const cut = found.next_page_token
+      ? ` These are the first ${MOST_CONTEXTS}; “taskrec contexts” lists all.`
+      : "";
     return [
-      card("Navigation graph", "The commonest steps between actions, coloured by context (Kiseleva et al., Fig. 3).", graph(found)),
+      card(
+        "Navigation graph",
+        "The commonest steps between actions, coloured by context (Kiseleva et al., Fig. 3).",
+        graph(found),
+      ),
       card("Contexts found", `Each with its commonest actions first.${cut}`, contextTable(found.contexts)),
-      card("Accuracy against clusters", "Validation steps predicted right, as clusters merge (Fig. 4).", curveChart(found.curve)),
+      card(
+        "Accuracy against clusters",
+        "Validation steps predicted right, as clusters merge (Fig. 4).",
+        curveChart(found.curve),
+      ),
       card(
         "Actions against contexts",
         "The Jaccard index of the sessions that hold each (Fig. 5).",
@@ -55,10 +69,15 @@ function graph({ contexts: found, transitions }) {
   const names = distinct(moves.flatMap((step) => [step.source, step.target]))
     .slice(0, MOST_NODES)
     .sort((one, other) => (contextOf.get(one) ?? 1e9) - (contextOf.get(other) ?? 1e9));
-  const edges = moves.filter((step) => names.includes(step.source) && names.includes(step.target));
+  const edges = moves
+    .filter((step) => names.includes(step.source) && names.includes(step.target))
+    .slice(0, EDGES_PER_NODE * names.length);
   if (!edges.length) return empty("No steps to draw", h("p", "No session went from one action to another."));
-  const traffic = names.map((name) => sum(edges.filter((step) => step.source === name || step.target === name).map((step) => step.count)));
+  const traffic = names.map((name) =>
+    sum(edges.filter((step) => step.source === name || step.target === name).map((step) => step.count)),
+  );
   const contextName = (name) => (contextOf.has(name) ? `Context ${contextOf.get(name)}` : "A rarer context");
+  const colourOf = (theme, name) => (contextOf.has(name) ? theme.colour(contextOf.get(name)) : theme.muted);
   return figure({
     label: "Steps between actions",
     height: 460,
@@ -74,16 +93,16 @@ function graph({ contexts: found, transitions }) {
         circular: { rotateLabel: true },
         left: "center",
         top: "middle",
-        width: Math.min(width, 460) * 0.58,
-        height: Math.min(width, 460) * 0.58,
+        width: Math.min(width / 2, 290),
+        height: Math.min(width / 2, 290),
         edgeSymbol: ["none", "arrow"],
         emphasis: { focus: "adjacency" },
-        label: { show: true, color: theme.text, width: Math.min(84, width * 0.18), overflow: "truncate" },
+        label: { show: true, color: theme.text, width: Math.min(76, width * 0.2), overflow: "truncate" },
         data: names.map((name, index) => ({
           id: String(index),
           label: { formatter: () => name },
           symbolSize: 8 + 14 * Math.sqrt(traffic[index] / Math.max(...traffic)),
-          itemStyle: { color: contextOf.has(name) ? theme.colour(contextOf.get(name)) : theme.muted },
+          itemStyle: { color: colourOf(theme, name) },
         })),
         links: edges.map((step) => {
           const weight = step.count / edges[0].count;
@@ -91,7 +110,12 @@ function graph({ contexts: found, transitions }) {
             source: String(names.indexOf(step.source)),
             target: String(names.indexOf(step.target)),
             symbolSize: 4 + 7 * weight,
-            lineStyle: { color: "source", curveness: 0.3, width: 0.5 + 4 * weight, opacity: 0.12 + 0.75 * Math.sqrt(weight) },
+            lineStyle: {
+              color: colourOf(theme, step.source),
+              curveness: 0.12,
+              width: 0.7 + 4 * weight,
+              opacity: 0.15 + 0.75 * Math.sqrt(weight),
+            },
           };
         }),
       },
@@ -111,8 +135,15 @@ export function curveChart(curve) {
     describe: (theme) => ({
       grid: { ...GRID, top: 32 },
       xAxis: axis(theme, { name: "Clusters", min: 1, max: Math.max(2, curve.length), minInterval: 1 }),
-      yAxis: axis(theme, { name: "Accuracy on all steps", nameGap: 46, axisLabel: { formatter: (value) => percent(value, 0) } }),
-      tooltip: tooltip(theme, "axis", ([{ value }]) => [counted(value[0], "cluster"), `Accuracy: ${percent(value[1])}`]),
+      yAxis: axis(theme, {
+        name: "Accuracy on all steps",
+        nameGap: 46,
+        axisLabel: { formatter: (value) => percent(value, 0) },
+      }),
+      tooltip: tooltip(theme, "axis", ([{ value }]) => [
+        counted(value[0], "cluster"),
+        `Accuracy: ${percent(value[1])}`,
+      ]),
       series: {
         type: "line",
         data,

@@ -15,14 +15,19 @@ import { playground } from "./playground.js";
 import { tasks } from "./tasks.js";
 
 const PAGES = new Map(Object.entries({ overview, tasks, contexts, playground, evaluation, directory }));
-const [main, nav, access, notice] = ["main", "nav", "#access", "#notice"].map((name) => document.querySelector(name));
+const [main, nav, access, notice] = ["main", "nav", "#access", "#notice"].map((name) =>
+  document.querySelector(name),
+);
 let datasets = [];
 let grpc, noticeTimer;
 
 function place() {
   const [page, query] = location.hash.slice(1).split("?");
   const fallback = datasets.includes("default") ? "default" : (datasets[0] ?? "default");
-  return { page: PAGES.has(page) ? page : "overview", dataset: new URLSearchParams(query).get("dataset") || fallback };
+  return {
+    page: PAGES.has(page) ? page : "overview",
+    dataset: new URLSearchParams(query).get("dataset") || fallback,
+  };
 }
 
 const addressOf = (page, dataset) => `#${page}?${new URLSearchParams({ dataset })}`;
@@ -34,7 +39,15 @@ function announce(text) {
 }
 
 function viewOf(dataset) {
-  const view = { dataset, grpc, isLive: true, isAdmin: session.isAdmin, hasKey: Boolean(session.key), announce, refresh: showPage };
+  const view = {
+    dataset,
+    grpc,
+    isLive: true,
+    isAdmin: session.isAdmin,
+    hasKey: Boolean(session.key),
+    announce,
+    refresh: showPage,
+  };
   view.call = (name, request) =>
     call(name, { dataset, ...request }).catch((error) => {
       if (error.status === "UNAUTHENTICATED") askForKey(error.message);
@@ -54,7 +67,10 @@ function showPage() {
   const { title, lead, cards } = PAGES.get(page);
   document.title = `${title} · ${dataset} · taskrec`;
   [...PAGES.keys()].forEach((name, index) => {
-    Object.assign(nav.children[index], { href: addressOf(name, dataset), ariaCurrent: name === page ? "page" : null });
+    Object.assign(nav.children[index], {
+      href: addressOf(name, dataset),
+      ariaCurrent: name === page ? "page" : null,
+    });
   });
   const picker = access.querySelector("select");
   if (picker) picker.value = dataset;
@@ -103,6 +119,9 @@ async function start() {
   showPage();
 }
 
-fill(nav, [...PAGES].map(([page, { title }]) => h("a", { href: `#${page}` }, title)));
+fill(
+  nav,
+  [...PAGES].map(([page, { title }]) => h("a", { href: `#${page}` }, title)),
+);
 document.querySelector("#skip").onclick = () => main.focus();
 start();

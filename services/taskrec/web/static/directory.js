@@ -29,7 +29,8 @@ export const directory = {
 };
 
 function unlistedTable(view, { unlisted, demands, visits }, recount) {
-  if (!unlisted.length) return empty("No unlisted site to show", h("p", "Come back when new sites appear in the log."));
+  if (!unlisted.length)
+    return empty("No unlisted site to show", h("p", "Come back when new sites appear in the log."));
   const rows = unlisted.map((one) => [
     one.site,
     count(one.visits),
@@ -39,7 +40,11 @@ function unlistedTable(view, { unlisted, demands, visits }, recount) {
   ]);
   return [
     table("Unlisted sites", ["Site", "#Visits", "#Share", "Learned demand", "Give a demand"], rows),
-    h("datalist", { id: "demands" }, demands.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "demands" },
+      demands.map((value) => h("option", { value })),
+    ),
   ];
 }
 
@@ -51,7 +56,11 @@ function demandForm(view, site, recount) {
   const outcome = h("span");
   async function save() {
     const demand = input.value.trim();
-    const saved = await view.change("UpdateRules", { add: [{ pattern: site, demand }] }, () => `${site} now has the demand ${demand}.`);
+    const saved = await view.change(
+      "UpdateRules",
+      { add: [{ pattern: site, demand }] },
+      () => `${site} now has the demand ${demand}.`,
+    );
     fill(outcome, saved ? badge("saved", "good") : badge("not saved", "bad"));
     if (saved) recount();
   }

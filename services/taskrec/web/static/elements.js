@@ -56,19 +56,29 @@ export function wide(element) {
 export const empty = (title, ...advice) => h("div.empty", h("strong", title), advice);
 export const code = (...lines) => h("pre", { tabIndex: 0 }, h("code", lines.join("\n")));
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
-export const chips = (names) => h("span.chips", names.map((name) => h("span.chip", name)));
+export const chips = (names) =>
+  h(
+    "span.chips",
+    names.map((name) => h("span.chip", name)),
+  );
 export const controls = (...children) => h("div.controls", children);
 export const field = (label, control) => h("label.field", h("span", label), control);
 export const bar = (share, label) => h("progress", { value: share, max: 1, ariaLabel: label });
 
 export const steps = (names) =>
-  h("span.chips", names.map((name, index) => [index > 0 && h("span.arrow", " → "), h("span.chip", name)]));
+  h(
+    "span.chips",
+    names.map((name, index) => [index > 0 && h("span.arrow", " → "), h("span.chip", name)]),
+  );
 
 export const stat = (label, value, detail) =>
   h("div.stat", h("span", label), h("strong", value), h("small", detail));
 
 export const facts = (named) =>
-  h("dl.facts", Object.entries(named).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    Object.entries(named).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 /** A labelled menu. Each choice is a value, or a value and its text. */
 export function choice(label, choices, onchange, value) {
@@ -90,8 +100,15 @@ export function form(onsubmit, ...children) {
 /** A header that starts with # heads a column of numbers. */
 export function table(label, headers, rows) {
   const kinds = headers.map((header) => (header.startsWith("#") ? ".number" : ""));
-  const head = headers.map((text, column) => h(`th${kinds[column]}`, { scope: "col" }, text.replace(/^#/, "")));
-  const body = rows.map((row) => h("tr", row.map((cell, column) => h(`td${kinds[column]}`, cell))));
+  const head = headers.map((text, column) =>
+    h(`th${kinds[column]}`, { scope: "col" }, text.replace(/^#/, "")),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((cell, column) => h(`td${kinds[column]}`, cell)),
+    ),
+  );
   const element = h("table", { ariaLabel: label }, h("thead", h("tr", head)), h("tbody", body));
   return h("div.scroll", { tabIndex: 0, role: "group", ariaLabel: `${label}, scrollable` }, element);
 }

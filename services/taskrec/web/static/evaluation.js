@@ -16,9 +16,14 @@ export const evaluation = {
     const versions = versionsCard(view);
     const jobs = (await listJobs(view)).filter((job) => word(job.kind) === "evaluation");
     const done = jobs.filter((job) => word(job.state) === "succeeded").slice(0, view.isLive ? undefined : 1);
-    const pending = jobs.filter((job, index) => isUnfinished(job) || (!index && word(job.state) === "failed"));
+    const pending = jobs.filter(
+      (job, index) => isUnfinished(job) || (!index && word(job.state) === "failed"),
+    );
     const load = (job_id) => async () => results((await view.call("GetJob", { job_id })).job.evaluation);
-    const advice = [h("p", "An evaluation trains on the earlier events, and scores the later ones."), code(command(view, "evaluate"))];
+    const advice = [
+      h("p", "An evaluation trains on the earlier events, and scores the later ones."),
+      code(command(view, "evaluate")),
+    ];
     const shown = done.length ? region(load(done[0].job_id)) : empty("No evaluation yet", advice);
     const runs = done.map((job) => [job.job_id, when(job.create_time)]);
     const measured = card(
@@ -44,14 +49,23 @@ function results({ protocol, train_sessions, test_sessions, scores, supports, cu
   const measures = distinct(scores.flatMap((score) => score.measures.map((one) => one.name)));
   const methods = distinct(scores.map((score) => score.method));
   const chosen = { level: scores[0].level, measure: measures[0] };
-  const build = () => scoresAt(scores.filter((score) => score.level === chosen.level), chosen, methods);
+  const build = () =>
+    scoresAt(
+      scores.filter((score) => score.level === chosen.level),
+      chosen,
+      methods,
+    );
   const shown = region(build);
   const set = (name) => (value) => ((chosen[name] = value), shown.show(build));
   const spread = word(protocol) === "kiseleva" ? "the range of ten splits" : "95% bootstrap intervals";
   return [
     controls(
       choice("Predicting", distinct(scores.map((score) => score.level)), set("level")),
-      choice("Measure", measures.map((name) => [name, MEASURES[name] ?? name]), set("measure")),
+      choice(
+        "Measure",
+        measures.map((name) => [name, MEASURES[name] ?? name]),
+        set("measure"),
+      ),
     ),
     shown,
     h(
@@ -67,11 +81,19 @@ function results({ protocol, train_sessions, test_sessions, scores, supports, cu
 function scoresAt(scores, { level, measure }, methods) {
   const title = MEASURES[measure] ?? measure;
   const lines = scores
-    .map(({ method, cases, measures }) => ({ method, cases, points: measures.filter((one) => one.name === measure) }))
+    .map(({ method, cases, measures }) => ({
+      method,
+      cases,
+      points: measures.filter((one) => one.name === measure),
+    }))
     .filter((line) => line.points.length);
   const ks = distinct(lines.flatMap((line) => line.points.map((point) => point.k)));
   const ends = distinct([ks[0], ks.at(-1)]);
-  const at = (line, k) => line.points.filter((point) => point.k === k).map(withInterval).join("");
+  const at = (line, k) =>
+    line.points
+      .filter((point) => point.k === k)
+      .map(withInterval)
+      .join("");
   const summary = table(
     "Scores",
     ["Method", ...ends.map((k) => `#${title}${ks.length > 1 ? `@${k}` : ""}`)],
@@ -84,7 +106,12 @@ function scoresAt(scores, { level, measure }, methods) {
     height: 360,
     describe: (theme) => ({
       grid: GRID,
-      xAxis: axis(theme, { type: "category", name: "k, the length of the list", data: ks, boundaryGap: false }),
+      xAxis: axis(theme, {
+        type: "category",
+        name: "k, the length of the list",
+        data: ks,
+        boundaryGap: false,
+      }),
       yAxis: axis(theme, { name: `${title}@k`, nameGap: 42 }),
       tooltip: tooltip(theme, "axis", ([{ dataIndex }]) => [
         `${title}@${ks[dataIndex]}`,

@@ -5,14 +5,17 @@ import { empty, h } from "./elements.js";
 import { arrows, count, counted, sum } from "./format.js";
 
 const TASKS_READ = 1000;
-const BRANCHES = [6, 3];
+const BRANCHES = [6, 2];
 
 /** The tree of the commonest paths. Tasks come by falling support, so a path's first task gives its support. */
 function pathsAfter(demand, tasks) {
   const root = { path: [demand], children: [] };
   for (const { demands, support } of tasks) {
     let node = root;
-    for (const [depth, name] of demands.slice(demands.indexOf(demand) + 1).slice(0, BRANCHES.length).entries()) {
+    for (const [depth, name] of demands
+      .slice(demands.indexOf(demand) + 1)
+      .slice(0, BRANCHES.length)
+      .entries()) {
       let child = node.children.find((one) => one.path.at(-1) === name);
       if (!child && node.children.length === BRANCHES[depth]) break;
       if (!child) node.children.push((child = { path: [...node.path, name], support, children: [] }));
@@ -22,11 +25,11 @@ function pathsAfter(demand, tasks) {
   return root;
 }
 
-/** The tree as a list, parents first. Children share out their parent's width by their supports. */
-function flattened(node, width = 1, parent = null, branch = 0) {
-  const total = sum(node.children.map((child) => child.support));
+/** The tree as a list, parents first. A width is a support, scaled down where siblings would outgrow their parent. */
+function flattened(node, width = Infinity, parent = null, branch = 0) {
+  const scale = Math.min(1, width / sum(node.children.map((child) => child.support)));
   const entry = { ...node, width, parent, branch };
-  const below = (child, index) => flattened(child, (width * child.support) / total, entry, parent ? branch : index);
+  const below = (child, index) => flattened(child, scale * child.support, entry, parent ? branch : index);
   return [entry, ...node.children.flatMap(below)];
 }
 
@@ -51,7 +54,7 @@ export async function flowAfter(listTasks, demand) {
         top: 8,
         bottom: 8,
         nodeWidth: 8,
-        nodeGap: 11,
+        nodeGap: 14,
         nodeAlign: "left",
         layoutIterations: 0,
         draggable: false,

@@ -13,4 +13,7 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** An enum's value in words: "on trial" for VERSION_STATE_ON_TRIAL. */
 export const word = (value) =>
-  value.replace(/^(JOB_KIND|JOB_STATE|VERSION_STATE|PROTOCOL)_/, "").replaceAll("_", " ").toLowerCase();
+  value
+    .replace(/^(JOB_KIND|JOB_STATE|VERSION_STATE|PROTOCOL)_/, "")
+    .replaceAll("_", " ")
+    .toLowerCase();

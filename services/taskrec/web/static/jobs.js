@@ -13,17 +13,19 @@ export const listJobs = async (view) => (await view.call("ListJobs", { page_size
 /** A table that keeps itself current. When a job ends, the page is drawn again. */
 export function jobTable(view, jobs) {
   if (!jobs.length) return empty("No jobs yet", h("p", "Trainings and evaluations will be listed here."));
-  const watched = new Map(jobs.filter(isUnfinished).map((job) => [job.job_id, h("span.progress", progress(job))]));
-  const cancel = ({ job_id }) => adminButton(view, "Cancel", "CancelJob", { job_id }, () => "The job is cancelled.");
-  const rows = jobs.slice(0, SHOWN).map((job) => [
-    sentence(word(job.kind)),
-    isUnfinished(job) ? badge("under way", "busy") : badge(word(job.state), TONES[word(job.state)]),
-    h("time", when(job.create_time)),
-    isUnfinished(job)
-      ? h("span.progress", watched.get(job.job_id), cancel(job))
-      : job.error || (job.version ? `Version ${job.version}` : ""),
-  ]);
-  const element = table("Jobs", ["Job", "State", "Started", "Detail"], rows);
+  const watched = new Map(jobs.filter(isUnfinished).map((job) => [job.job_id, h("span", progress(job))]));
+  const cancel = ({ job_id }) =>
+    adminButton(view, "Cancel", "CancelJob", { job_id }, () => "The job is cancelled.");
+  const rows = jobs
+    .slice(0, SHOWN)
+    .map((job) => [
+      [h("div", sentence(word(job.kind))), h("time.note", when(job.create_time))],
+      isUnfinished(job) ? badge("under way", "busy") : badge(word(job.state), TONES[word(job.state)]),
+      isUnfinished(job)
+        ? h("span.progress", watched.get(job.job_id), cancel(job))
+        : job.error || (job.version ? `Version ${job.version}` : ""),
+    ]);
+  const element = table("Jobs", ["Job", "State", "Detail"], rows);
   async function poll() {
     if (!element.isConnected) return;
     const latest = await listJobs(view).catch(() => []);
@@ -37,4 +39,7 @@ export function jobTable(view, jobs) {
   return element;
 }
 
-const progress = (job) => [bar(job.progress, "Progress"), `${percent(job.progress, 0)} ${job.stage || word(job.state)}`];
+const progress = (job) => [
+  bar(job.progress, "Progress"),
+  h("div.note", `${percent(job.progress, 0)} ${job.stage || word(job.state)}`),
+];

@@ -6,7 +6,9 @@ import { card, code, controls, empty, h, wide } from "./elements.js";
 export function command(view, words) {
   const dataset = /^\w[\w.-]*$/.test(view.dataset) ? view.dataset : "NAME";
   const server = view.isLive && `--server ${view.grpc.address}${view.grpc.tls ? " --tls" : ""}`;
-  return ["taskrec", words, dataset !== "default" && `--dataset ${dataset}`, server].filter(Boolean).join(" ");
+  return ["taskrec", words, dataset !== "default" && `--dataset ${dataset}`, server]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** A button for a call that changes something. Once that succeeds, the page is drawn again. */
@@ -25,7 +27,10 @@ export const needsAdmin = (view, what) =>
   view.isLive && !view.isAdmin && h("p.locked", `${what} needs an admin key.`);
 
 export const trainButton = (view) =>
-  controls(adminButton(view, "Train now", "StartTraining", {}, () => "Training has started."), needsAdmin(view, "Training"));
+  controls(
+    adminButton(view, "Train now", "StartTraining", {}, () => "Training has started."),
+    needsAdmin(view, "Training"),
+  );
 
 export const noEvents = (view) =>
   wide(
@@ -38,7 +43,12 @@ export const noEvents = (view) =>
   );
 
 export const noModel = (view) =>
-  empty("No model yet", h("p", "Train one on this dataset's events."), code(command(view, "train")), trainButton(view));
+  empty(
+    "No model yet",
+    h("p", "Train one on this dataset's events."),
+    code(command(view, "train")),
+    trainButton(view),
+  );
 
 /** The cards that `build` gives, or the way to get a model if the dataset has none. */
 export const withModel = (build) => (view) =>

@@ -14,10 +14,16 @@ export const overview = {
     // Coverage reads events and mining may be down, so neither holds up the rest.
     const coverage = region(async () => coverageBars(await view.call("GetCoverage", { k: 1 })));
     const jobs = region(async () => jobTable(view, await listJobs(view)));
-    const live = view.call("ListVersions").then(({ versions }) => versions.find((one) => word(one.state) === "live"));
+    const live = view
+      .call("ListVersions")
+      .then(({ versions }) => versions.find((one) => word(one.state) === "live"));
     const version = region(async () => ((await live) ? liveVersion(view, await live) : noModel(view)));
     const { dataset, days, refusals } = await view.call("GetDataset");
-    const refused = card("Filtered and rejected rows", "Filtered rows are not page views. Rejected rows are invalid.", refusalTable(refusals));
+    const refused = card(
+      "Filtered and rejected rows",
+      "Filtered rows are not page views. Rejected rows are invalid.",
+      refusalTable(refusals),
+    );
     if (!days.length) return [noEvents(view), refusals.length > 0 && wide(refused)];
     return [
       wide(region(async () => headline(dataset, days, await live.catch(() => null)), "div.stats")),
@@ -32,7 +38,9 @@ export const overview = {
 
 function headline(dataset, days, live) {
   const learned = (label, name, detail) =>
-    live ? stat(label, count(live.summary[name]), detail(live.summary)) : stat(label, "–", "no model to show");
+    live
+      ? stat(label, count(live.summary[name]), detail(live.summary))
+      : stat(label, "–", "no model to show");
   return [
     stat("Events", count(dataset.events), `on ${counted(days.length, "day")}`),
     learned("Sessions", "sessions", () => `in version ${live.version}`),
@@ -59,7 +67,13 @@ function eventChart(days) {
       }),
       yAxis: countAxis(theme, "Events"),
       tooltip: tooltip(theme, "axis", ([{ value }]) => [dayOf(value[0]), counted(value[1], "event")]),
-      series: { type: "bar", data, barMaxWidth: 28, barMinWidth: 1, itemStyle: { borderRadius: [3, 3, 0, 0] } },
+      series: {
+        type: "bar",
+        data,
+        barMaxWidth: 28,
+        barMinWidth: 1,
+        itemStyle: { borderRadius: [3, 3, 0, 0] },
+      },
     }),
     headers: ["Day", "#Events"],
     rows: days.map(({ day, events }) => [day, count(events)]),

@@ -1,5 +1,19 @@
 import { GRID, countAxis, figure, heatMap, tooltip } from "./charts.js";
-import { bar, card, choice, code, controls, empty, field, form, h, region, steps, table, wide } from "./elements.js";
+import {
+  bar,
+  card,
+  choice,
+  code,
+  controls,
+  empty,
+  field,
+  form,
+  h,
+  region,
+  steps,
+  table,
+  wide,
+} from "./elements.js";
 import { flowAfter } from "./flow.js";
 import { count, counted, percent } from "./format.js";
 import { command, withModel } from "./next-steps.js";
@@ -19,15 +33,29 @@ export const tasks = {
     const list = (request) => view.call("ListTasks", { version: first.version, ...request });
     const demands = pairs.rows.map((row) => row.name);
     const mapped = pairs.rows.slice(0, MAPPED_DEMANDS);
-    const cut = mapped.length < demands.length ? ` The ${mapped.length} commonest of ${count(demands.length)} demands.` : "";
+    const cut =
+      mapped.length < demands.length
+        ? ` The ${mapped.length} commonest of ${count(demands.length)} demands.`
+        : "";
     const start = first.tasks[0].demands[0];
     const flow = region(() => flowAfter(list, start));
     return [
-      card("Mined tasks", "Support is the number of sessions that hold a task.", taskTable(list, first, demands)),
+      card(
+        "Mined tasks",
+        "Support is the number of sessions that hold a task.",
+        taskTable(list, first, demands),
+      ),
       card(
         "Where people go next",
-        "The commonest next two demands. A session can take several paths.",
-        controls(choice("After the demand", demands.toSorted(), (name) => flow.show(() => flowAfter(list, name)), start)),
+        "The demands that most often come later in the session.",
+        controls(
+          choice(
+            "After the demand",
+            demands.toSorted(),
+            (name) => flow.show(() => flowAfter(list, name)),
+            start,
+          ),
+        ),
         flow,
       ),
       card(
@@ -41,7 +69,11 @@ export const tasks = {
           format: (weight) => percent(weight, 2),
         }),
       ),
-      card("Tasks against support", "How many tasks reach each support (Zhang et al., Fig. 4).", supportChart(first.supports)),
+      card(
+        "Tasks against support",
+        "How many tasks reach each support (Zhang et al., Fig. 4).",
+        supportChart(first.supports),
+      ),
     ];
   }),
 };
@@ -49,7 +81,10 @@ export const tasks = {
 const noTasks = (view) =>
   empty(
     "This model has no tasks",
-    h("p", "Tasks need sessions that pass through several known demands. Give more sites a demand, or lower the support."),
+    h(
+      "p",
+      "Tasks need sessions that pass through several known demands. Give more sites a demand, or lower the support.",
+    ),
     code(command(view, "train --min-support 2")),
   );
 
@@ -76,9 +111,14 @@ function taskTable(list, first, demands) {
     });
   };
   const search = turn(() => ([holding, tokens] = [demandsIn(input.value, demands), [""]]));
-  const input = h("input", { type: "search", placeholder: first.tasks[0].demands.join(", "), oninput: search });
+  const input = h("input", {
+    type: "search",
+    placeholder: first.tasks[0].demands.join(", "),
+    oninput: search,
+  });
   const previous = h("button", { onclick: turn(() => tokens.length > 1 && tokens.pop()) }, "Previous");
-  const forwards = () => ![tokens.at(-1), ""].includes(shown.next_page_token) && tokens.push(shown.next_page_token);
+  const forwards = () =>
+    ![tokens.at(-1), ""].includes(shown.next_page_token) && tokens.push(shown.next_page_token);
   const next = h("button", { onclick: turn(forwards) }, "Next");
   const position = h("span.note", { role: "status" });
 
@@ -88,21 +128,36 @@ function taskTable(list, first, demands) {
     previous.ariaDisabled = String(!skipped);
     next.ariaDisabled = String(!page.next_page_token);
     const total = counted(page.total, "task");
-    position.textContent = page.tasks.length ? `${count(skipped + 1)}–${count(skipped + page.tasks.length)} of ${total}` : total;
-    if (!page.tasks.length) return empty("No task holds that", h("p", "Try fewer demands, or another order."));
+    position.textContent = page.tasks.length
+      ? `${count(skipped + 1)}–${count(skipped + page.tasks.length)} of ${total}`
+      : total;
+    if (!page.tasks.length)
+      return empty("No task holds that", h("p", "Try fewer demands, or another order."));
     const rows = page.tasks.map((task) => [
       steps(task.demands),
-      h("span.measured", count(task.support), bar(task.support / first.tasks[0].support, "Share of the highest support")),
+      h(
+        "span.measured",
+        count(task.support),
+        bar(task.support / first.tasks[0].support, "Share of the highest support"),
+      ),
     ]);
     return table("Tasks", ["Task", "#Support"], rows);
   }
 
   const results = region(() => render(first));
-  return [form(search, field("Search by demands, in order", input)), results, h("div.pager", position, previous, next)];
+  return [
+    form(search, field("Search by demands, in order", input)),
+    results,
+    h("div.pager", position, previous, next),
+  ];
 }
 
 export function supportChart(points) {
-  const rows = points.map((point) => [count(point.min_support), count(point.tasks), point.mean_order.toFixed(2)]);
+  const rows = points.map((point) => [
+    count(point.min_support),
+    count(point.tasks),
+    point.mean_order.toFixed(2),
+  ]);
   const data = points.map((point) => [Number(point.min_support), Number(point.tasks) || null]);
   return figure({
     label: "Tasks at each support",

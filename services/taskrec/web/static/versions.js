@@ -16,7 +16,8 @@ export const versionsCard = (view) =>
 function versionTable(view, versions) {
   if (!versions.length) return noModel(view);
   const live = versions.find((one) => word(one.state) === "live");
-  const nowLive = ({ version }) => `Version ${version.version} is live${version.pinned ? ", and pinned" : ""}.`;
+  const nowLive = ({ version }) =>
+    `Version ${version.version} is live${version.pinned ? ", and pinned" : ""}.`;
   const button = (text, name, request, version) => {
     const made = adminButton(view, text, name, request, nowLive);
     return made && Object.assign(made, { ariaLabel: `${text}, version ${version}` });
@@ -30,13 +31,21 @@ function versionTable(view, versions) {
         ];
   const rows = versions.map((one) => [
     String(one.version),
-    [badge(word(one.state), TONES[word(one.state)]), one.pinned && badge("pinned", "busy"), h("small.note", one.verdict)],
+    [
+      badge(word(one.state), TONES[word(one.state)]),
+      one.pinned && badge("pinned", "busy"),
+      h("small.note", one.verdict),
+    ],
     h("time", when(one.create_time)),
     ...["events", "tasks", "links"].map((name) => count(one.summary[name])),
     h("span.actions", actions(one)),
   ]);
   return [
-    table("Versions", ["Version", "State", "Trained", "#Events", "#Tasks", "#Links", view.isLive ? "#Change" : ""], rows),
+    table(
+      "Versions",
+      ["Version", "State", "Trained", "#Events", "#Tasks", "#Links", view.isLive ? "#Change" : ""],
+      rows,
+    ),
     controls(needsAdmin(view, "Promoting or rolling back")),
   ];
 }
