@@ -116,3 +116,7 @@ def test_takeout_activity_gives_the_page_behind_the_redirect(load):
 def test_what_python_and_people_add_to_json_is_read(load):
     text = '// March\n[{"user": NaN, "sid": 1, "url": "a.example/NaN,}", "score": -Infinity,},]'
     assert load(text).select("user_id", "session_id", "url").rows() == [(None, "1", "a.example/NaN,}")]
+
+
+def test_a_number_of_any_size_is_an_id(load):
+    assert load(json.dumps({"user": 10**45, "url": "a.example"}))["user_id"][0] == str(10**45)

@@ -19,6 +19,7 @@ from taskrec.formats.table import (
     SAMPLE_ROWS,
     Table,
     first_reason,
+    is_export,
     not_blank,
     peek,
 )
@@ -26,6 +27,7 @@ from taskrec.formats.table import (
 MAX_NESTING = 64
 _START = re.compile(r'\s*(?:(?:```|//|#).*\n\s*)*+(?=\{\s*["}]|\[\s*[\[{\]])')
 _LINE = pl.col("line")
+_ODD_NUMBER = r"NaN|-?Infinity|-?\d[\d.]{30,}(?:[eE][+-]?\d+)?"
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 
@@ -51,7 +53,8 @@ def read_json(stream: Stream, options: ReadOptions) -> Table:
     known = list(schema) or late
     schema |= dict.fromkeys(late, pl.String())
     records = _parse(examples, schema)
-    shown, leaves = Leaves(pl.DataFrame([records.get_column(name) for name in known])), Leaves(records)
+    leaves = Leaves(records, is_export(known))
+    shown = {name: name for name in leaves.names if name in known or name not in late}
 
     def read(columns: Mapping[str, str]) -> Iterator[pl.DataFrame]:
         wanted = {name: name for name in late if name not in options.chosen_columns} | dict(columns)
@@ -65,7 +68,7 @@ def read_json(stream: Stream, options: ReadOptions) -> Table:
                 parsed = _parse(checked["line"], needed)
             yield leaves.select(parsed, wanted).hstack(checked.select("position", "rejected"))
 
-    return Table(format, shown.select(records, {name: name for name in shown.names}), read)
+    return Table(format, leaves.select(records, shown), read)
 
 
 def find_records(stream: Stream, chosen: list[str], by_line: bool) -> tuple[str, Iterator[pl.DataFrame]]:
@@ -108,10 +111,10 @@ def _checked(block: pl.DataFrame, thorough: bool) -> pl.DataFrame:
     """Adds `rejected`, and puts an empty record in each rejected one's place."""
     block = block.with_columns(_LINE.str.strip_chars().str.strip_suffix(","))
     if thorough:
-        # Python writes NaN, and people leave a comma before a bracket. Strings are matched to be skipped.
-        mended = _LINE.str.replace_all(r'"((?:[^"\\]|\\.)*)"|(NaN|-?Infinity)', '"${1}${2}"')
+        # Quotes numbers that Polars refuses, and drops trailing commas. Strings match so as to be skipped.
+        mended = _LINE.str.replace_all(rf'"((?:[^"\\]|\\.)*)"|({_ODD_NUMBER})', '"${1}${2}"')
         mended = mended.str.replace_all(rf"({_STRING})|,\s*([}}\]])", "${1}${2}")
-        suspects = block["line"].str.contains(r"NaN|Infinity|,\s*[}\]]")
+        suspects = block["line"].str.contains(_ODD_NUMBER + r"|,\s*[}\]]")
         block = (
             block.with_columns(line=pl.when(suspects).then(mended).otherwise(_LINE))
             if suspects.any()

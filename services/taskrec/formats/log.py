@@ -68,7 +68,12 @@ class Log:
 
     @cached_property
     def digest(self) -> str:
-        return self._stream.digest()
+        """Tells files apart for rows with neither id nor time.
+
+        Only a file that has no times is read once more for it. In others, the first block's times do that.
+        """
+        times = self._columns.get("timestamp")
+        return self._stream.digest(whole=not (times and self._table.sample[times].count()))
 
     @property
     def fraction_read(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from taskrec.formats.table import is_export, is_usable, tidy
+from taskrec.formats.table import is_usable, tidy
 
 MAX_DEPTH = 5
 
@@ -12,8 +12,8 @@ MAX_DEPTH = 5
 class Leaves:
     """The values of records like a sample's, by name."""
 
-    def __init__(self, sample: pl.DataFrame) -> None:
-        self._verbatim = is_export(sample.columns)
+    def __init__(self, sample: pl.DataFrame, verbatim: bool) -> None:
+        self._verbatim = verbatim
         self._leaves = {
             name: (values.name, leaf)
             for values in sample

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from taskrec.formats.nested import Leaves
 from taskrec.formats.stream import BLOCK_BYTES, Stream
-from taskrec.formats.table import FRAME_ROWS, SAMPLE_ROWS, Table
+from taskrec.formats.table import FRAME_ROWS, SAMPLE_ROWS, Table, is_export
 
 
 def read_parquet(stream: Stream) -> Table:
@@ -17,7 +17,7 @@ def read_parquet(stream: Stream) -> Table:
     stream.check_size(sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)))
     first = next(file.iter_batches(SAMPLE_ROWS), file.schema_arrow.empty_table())
     records = pl.DataFrame(first)
-    leaves = Leaves(records)
+    leaves = Leaves(records, is_export(records.columns))
     rows_read = 0
 
     def read(columns: Mapping[str, str]) -> Iterator[pl.DataFrame]:

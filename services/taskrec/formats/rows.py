@@ -13,16 +13,16 @@ from taskrec.formats.times import UTC_TIME, TimeReader
 
 SCHEMA = pl.Schema(
     {
-        "position": pl.Int64,
-        "user_id": pl.String,
-        "session_id": pl.String,
+        "position": pl.Int64(),
+        "user_id": pl.String(),
+        "session_id": pl.String(),
         "timestamp": UTC_TIME,
-        "url": pl.String,
-        "action": pl.String,
-        "event_id": pl.String,
-        "address": pl.String,
-        "rejected": pl.String,
-        "filtered": pl.String,
+        "url": pl.String(),
+        "action": pl.String(),
+        "event_id": pl.String(),
+        "address": pl.String(),
+        "rejected": pl.String(),
+        "filtered": pl.String(),
     }
 )
 _URL = pl.col("url")

@@ -132,9 +132,9 @@ class Stream:
             file.writelines(self.blocks())
         return copy
 
-    def digest(self) -> str:
-        """Of the decompressed content. A pipe cannot be read twice, so its first block stands for it."""
-        if not self.path:
+    def digest(self, whole: bool) -> str:
+        """Of the decompressed content or of its first block, which is all that a pipe can give twice."""
+        if not (whole and self.path):
             return hashlib.sha256(self.head).hexdigest()
         digest = hashlib.sha256()
         with open_stream(self.path, max_bytes=self._max_bytes) as again, reading(self.name):
