@@ -4,6 +4,7 @@ import numpy as np
 
 from taskrec.arrays import rows_of
 from taskrec.demands import normalise_demand
+from taskrec.errors import InvalidArgumentError
 from taskrec.model.model import Model
 from taskrec.paging import page_of
 from taskrec.sessions import NONE
@@ -44,12 +45,14 @@ def list_contexts(model: Model, request: pb.ListContextsRequest) -> pb.ListConte
     )
 
 
-def demand_pairs(model: Model) -> pb.GetDemandPairsResponse:
-    clear = model.levels.clear_demands.nonzero()[0]
-    rows = (
-        pb.MatrixRow(name=model.demands[one], values=model.task_matrix[one, clear].tolist()) for one in clear
-    )
-    return pb.GetDemandPairsResponse(rows=rows)
+def demand_pairs(model: Model, request: pb.GetDemandPairsRequest) -> pb.GetDemandPairsResponse:
+    if request.columns < 0:
+        raise InvalidArgumentError("columns", "cannot be negative")
+    clear, response = model.levels.clear_demands.nonzero()[0], pb.GetDemandPairsResponse()
+    for demand in clear:
+        values = model.task_matrix[demand, clear[: request.columns or None]]
+        response.rows.add(name=model.demands[demand], values=values.tolist())
+    return response
 
 
 def _holding(model: Model, demands: list[str]) -> np.typing.NDArray[np.int64]:

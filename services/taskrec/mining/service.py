@@ -122,7 +122,7 @@ class MiningService:
 
     def get_demand_pairs(self, request: pb.GetDemandPairsRequest) -> pb.GetDemandPairsResponse:
         stored, model = self._models.find(request.dataset, request.version)
-        response = inspection.demand_pairs(model)
+        response = inspection.demand_pairs(model, request)
         response.version = stored.version
         return response
 

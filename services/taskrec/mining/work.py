@@ -1,6 +1,5 @@
 """What runs in a child process. Each function imports what it needs, as most need little."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -38,24 +37,24 @@ def attempt(function: str, progress: Progress, arguments: Sequence[object]) -> t
     except MemoryError:
         return "error", ResourceExhaustedError(f"the job ran out of memory while {stages[0]}")
     except BaseException as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return "error", ResourceExhaustedError("the disk is full; free some space and try again")
         structlog.get_logger().exception("a job failed", stage=stages[0])
         return "error", TaskrecError(f"{type(error).__name__} while {stages[0]}; the server's log has more")
 
 
 def list_miners(progress: Progress) -> pb.ListMinersResponse:
-    return messages.list_miners(lambda name: progress(f"loading the plugin {name!r}", 0))
+    return messages.list_miners(_announcer(progress))
 
 
 def check_miners(progress: Progress, settings: pb.TrainingSettings) -> None:
-    registry = load_registry(lambda name: progress(f"loading the plugin {name!r}", 0))
+    registry = load_registry(_announcer(progress))
     check_options(registry.pattern_miner(settings.miner).options, settings.miner_options)
     check_options(registry.context_miner(settings.context_miner).options, settings.context_miner_options)
 
 
 def mine_sequences(progress: Progress, request: pb.MineSequencesRequest) -> pb.MineSequencesResponse:
-    progress(f"mining with {request.miner or 'auto'!r}", 0)
+    name = request.miner or "auto"
+    load_registry(_announcer(progress)).pattern_miner(name)
+    progress(f"mining with {name!r}", 0)
     return messages.mine_sequences(request)
 
 
@@ -109,6 +108,11 @@ def _study(progress: Progress, order: Order) -> Iterator["Study"]:
     snapshot = Snapshot.open(order.dataset_folder, order.snapshot_id)
     with open_executor(order.spark_master, _threads(order)) as executor:
         yield Study(snapshot, order.settings, order.learned, executor, order.work, progress, _threads(order))
+
+
+def _announcer(progress: Progress) -> Callable[[str], None]:
+    """If a plugin's import hangs or crashes, the last stage names it."""
+    return lambda name: progress(f"loading the plugin {name!r}", 0)
 
 
 def _threads(order: Order) -> int:

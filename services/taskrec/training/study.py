@@ -14,7 +14,7 @@ from taskrec.arrays import prefixed
 from taskrec.contexts import ContextModel
 from taskrec.demands import Directory
 from taskrec.errors import FailedPreconditionError
-from taskrec.miners import load_registry
+from taskrec.miners import Registry, load_registry
 from taskrec.model.files import ModelWriter
 from taskrec.model.model import RARE_ACTIONS
 from taskrec.pairs import PairRule, count_pairs
@@ -65,13 +65,11 @@ class Study:
 
     @cached_property
     def miner(self) -> PatternMiner:
-        self.progress(f"loading the miner {self.settings.miner!r}", 0)
-        return load_registry().pattern_miner(self.settings.miner)
+        return self._registry.pattern_miner(self.settings.miner)
 
     @cached_property
     def context_miner(self) -> ContextMiner:
-        self.progress(f"loading the miner {self.settings.context_miner!r}", 0)
-        return load_registry().context_miner(self.settings.context_miner)
+        return self._registry.context_miner(self.settings.context_miner)
 
     def parts(self, keep: pl.Expr | None = None) -> list[LogPart]:
         """The log, or those of its events that `keep` is true for."""
@@ -152,6 +150,10 @@ class Study:
         writer.add(prefixed("ranker", ranker))
         writer.finish(vocabulary.directory, vocabulary.demands, vocabulary.actions)
         corpus.summary.size_bytes = writer.size
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return load_registry(lambda name: self.progress(f"loading the plugin {name!r}", 0))
 
     @cached_property
     def _parts(self) -> list[LogPart]:

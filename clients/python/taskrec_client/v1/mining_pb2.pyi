@@ -1258,17 +1258,21 @@ class GetDemandPairsRequest(google.protobuf.message.Message):
 
     DATASET_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    COLUMNS_FIELD_NUMBER: builtins.int
     dataset: builtins.str
     """Empty means `default`."""
     version: builtins.int
     """0 means the live one."""
+    columns: builtins.int
+    """Gives only this many columns, those of the most popular demands. 0 means all."""
     def __init__(
         self,
         *,
         dataset: builtins.str = ...,
         version: builtins.int = ...,
+        columns: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["dataset", b"dataset", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["columns", b"columns", "dataset", b"dataset", "version", b"version"]) -> None: ...
 
 Global___GetDemandPairsRequest: typing_extensions.TypeAlias = GetDemandPairsRequest
 
