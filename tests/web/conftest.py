@@ -36,7 +36,7 @@ def filled(browser, installed, tmp_path_factory):
     events = generate_events(400)
     for number in range(150):
         urls = ["https://skyhop.example/flights/oslo", MARKUP_URL, "https://staywell.example/hotels/oslo"]
-        urls += [f"https://{UNLISTED}/", "https://skyhop.example/logo.png"] * (number < 10)
+        urls += [f"https://{UNLISTED}/", ""] * (number < 10)
         time = events[number * len(events) // 150]["timestamp"]
         events += [{"user_id": f"marked-{number}", "timestamp": time, "url": url} for url in urls]
     with Site(tmp_path_factory.mktemp("filled"), env=installed) as site:

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 # Each page's charts, and some words that only its data can put there.
 PAGES = {
-    "overview": (1, "asset"),
+    "overview": (1, "missing url"),
     "tasks": (3, "hotels"),
     "contexts": (3, "mortgages"),
     "playground": (0, "staywell.example"),

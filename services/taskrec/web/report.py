@@ -15,6 +15,7 @@ from taskrec.web.messages import fields_of
 
 TASKS = 10_000
 CONTEXTS = 40
+MAPPED_DEMANDS = 24
 
 # A module at a `data:` address has no folder, so each import goes by a name in the import map.
 _RELATIVE_IMPORT = re.compile(rb'^(import [^;]+ from ")\./([^"]+)";$', re.MULTILINE)
@@ -58,7 +59,9 @@ def record_answers(services: Any, dataset: str) -> dict[str, Any]:
         same: dict[str, Any] = {"dataset": dataset, "version": tasks.version}
         answers |= {
             "ListTasks": tasks,
-            "GetDemandPairs": mining.get_demand_pairs(mining_pb2.GetDemandPairsRequest(**same)),
+            "GetDemandPairs": mining.get_demand_pairs(
+                mining_pb2.GetDemandPairsRequest(**same, columns=MAPPED_DEMANDS)
+            ),
             "ListContexts": mining.list_contexts(mining_pb2.ListContextsRequest(**same, page_size=CONTEXTS)),
         }
     return {name: fields_of(answer) for name, answer in answers.items()}

@@ -83,20 +83,22 @@ export const GRID = {
 export function heatMap({ label, rows, columns, axes: [down, across, measure], format }) {
   const cells = rows.flatMap((row, y) => columns.map((_, x) => [x, y, row.values[x] ?? 0]));
   const highest = Math.max(...cells.map((cell) => cell[2])) || 1;
+  const hasWords = columns.some((name) => name.length > 2);
+  const slant = (width) => (width / columns.length > 32 ? 55 : 90);
   const names = (theme, name, data, rotate) =>
     axis(theme, {
       type: "category",
       name,
       data,
       inverse: name === down,
-      axisLabel: { interval: 0, rotate, width: 96, overflow: "truncate", hideOverlap: true },
+      axisLabel: { interval: 0, rotate, width: 96, overflow: "truncate" },
     });
   return figure({
     label,
     height: Math.max(260, 19 * rows.length + 140),
-    describe: (theme) => ({
+    describe: (theme, width) => ({
       grid: { ...GRID, top: 36 },
-      xAxis: names(theme, across, columns, columns.some((name) => name.length > 2) ? 55 : 0),
+      xAxis: names(theme, across, columns, hasWords ? slant(width) : 0),
       yAxis: names(
         theme,
         down,

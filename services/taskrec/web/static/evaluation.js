@@ -117,7 +117,9 @@ function scoresAt(scores, { level, measure }, methods) {
         `${title}@${ks[dataIndex]}`,
         ...lines.map((line) => `${line.method}: ${at(line, ks[dataIndex])}`),
       ]),
-      series: lines.flatMap((line) => bandedLine(line, theme.colour(methods.indexOf(line.method)))),
+      series: lines
+        .toReversed()
+        .flatMap((line) => bandedLine(line, theme.colour(methods.indexOf(line.method)))),
     }),
     headers: ["#k", ...lines.map((line) => `#${line.method}`)],
     rows: ks.map((k) => [String(k), ...lines.map((line) => at(line, k))]),

@@ -27,7 +27,7 @@ export const tasks = {
   cards: withModel(async (view) => {
     const [first, pairs] = await Promise.all([
       view.call("ListTasks", { page_size: PAGE_SIZE }),
-      view.call("GetDemandPairs"),
+      view.call("GetDemandPairs", { columns: MAPPED_DEMANDS }),
     ]);
     if (!first.tasks.length) return wide(h("section.card", noTasks(view)));
     const list = (request) => view.call("ListTasks", { version: first.version, ...request });
