@@ -65,7 +65,9 @@ def implicit_factorisation(train: Trails) -> Scorer:
 
     users, ratings = _ratings(train)
     with warnings.catch_warnings(action="ignore"):  # It advises on the threads of BLAS.
-        model = AlternatingLeastSquares(FACTORS, regularization=3, alpha=4, use_cg=False, random_state=0)
+        model = AlternatingLeastSquares(
+            FACTORS, regularization=3, alpha=4, use_cg=False, num_threads=1, random_state=0
+        )
         model.fit(sparse.csr_matrix(ratings), show_progress=False)
     return lambda asked: model.user_factors[_places_in(users, asked.users)] @ model.item_factors.T
 
