@@ -64,8 +64,11 @@ class Exchange:
     def _stream(self, send: Send) -> Response | None:
         """Sends a line for each message. A failure after the first can only be the last line."""
 
+        async def emit(event: dict[str, Any]) -> None:
+            await send(event)
+
         def write(body: bytes, more: bool = True) -> None:
-            from_thread.run(send, {"type": "http.response.body", "body": body, "more_body": more})
+            from_thread.run(emit, {"type": "http.response.body", "body": body, "more_body": more})
 
         stream: Any = self._dispatcher.stream(
             self._route, self._call, self._request.headers, self._requests()
@@ -73,7 +76,7 @@ class Exchange:
         with closing(stream):
             message, last = next(stream, None), b""
             headers = [(name.encode(), value.encode()) for name, value in self._headers(JSON_LINES).items()]
-            from_thread.run(send, {"type": "http.response.start", "status": 200, "headers": headers})
+            from_thread.run(emit, {"type": "http.response.start", "status": 200, "headers": headers})
             try:
                 while message is not None and self._call.is_active():
                     write(json_line(fields_of(message)))

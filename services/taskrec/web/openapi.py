@@ -59,10 +59,11 @@ def describe_api(methods: Iterable[Method]) -> Schema:
 
 def _operation(method: Method, schemas: Schema) -> Schema:
     request, response = (_named(kind.DESCRIPTOR, schemas) for kind in (method.request, method.response))
+    scope = Scope.DESCRIPTOR.values_by_number[method.scope].name.removeprefix("SCOPE_").lower()
     return {
         "operationId": method.name,
         "tags": [method.service.rpartition(".")[2]],
-        "description": f"Needs the scope `{Scope.Name(method.scope).removeprefix('SCOPE_').lower()}`.",
+        "description": f"Needs the scope `{scope}`.",
         "requestBody": {"content": {JSON: {"schema": request}}},
         "responses": {
             "200": {
@@ -84,7 +85,8 @@ def _named(kind: Any, schemas: Schema) -> Schema:
         return _WELL_KNOWN[kind.full_name]
     if kind.name not in schemas:
         comments = _comments(kind.file.name).get(kind.name, {})
-        schemas[kind.name] = schema = {"description": comments.get("", "")}
+        schema: Schema = {"description": comments.get("", "")}
+        schemas[kind.name] = schema
         if hasattr(kind, "values"):
             schema |= {"type": "string", "enum": [value.name for value in kind.values]}
         else:
