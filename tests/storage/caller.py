@@ -47,6 +47,10 @@ def counts(reports):
     return dict(+total)
 
 
+def files_under(folder):
+    return [entry for entry in folder.entries(recursive=True) if entry.is_file]
+
+
 class Caller:
     def __init__(self, stores, dataset=""):
         self.stores, self.dataset = stores, dataset
@@ -113,12 +117,11 @@ class Caller:
                 ["find", self.stores.cache.parent, "-type", "f", "-exec", "cat", "{}", "+"]
             )
         ]
-        for entry in self.stores.files.entries(recursive=True):
-            if entry.is_file:
-                content = self.stores.files.read(entry.path.removeprefix(f"{self.stores.files.path}/"))
-                if entry.extension == "parquet":
-                    content = pl.DataFrame(pq.read_table(pa.BufferReader(content))).write_csv().encode()
-                found.append(content)
+        for entry in files_under(self.stores.files):
+            content = self.stores.files.read(entry.path.removeprefix(f"{self.stores.files.path}/"))
+            if entry.extension == "parquet":
+                content = pl.DataFrame(pq.read_table(pa.BufferReader(content))).write_csv().encode()
+            found.append(content)
         with self.stores.database.read() as connection:
             for table in all_tables().tables.values():
                 found += [repr(tuple(row)).encode() for row in connection.execute(select(table))]

@@ -11,7 +11,7 @@ from taskrec.storage.tables.models import versions
 from taskrec.storage.tombstones import Erasures, last_erasure
 from taskrec.storage.versions import find_version, model_folder
 from taskrec.v1.mining_pb2 import VERSION_STATE_LIVE
-from tests.storage.caller import LARGE, Caller, event, log
+from tests.storage.caller import LARGE, Caller, event, files_under, log
 
 
 def test_a_restored_dataset_is_the_same(caller, elsewhere):
@@ -43,7 +43,7 @@ def test_events_are_replaced_only_on_request(caller):
     with pytest.raises(FailedPreconditionError, match="--replace"):
         caller.restore(archive)
     assert caller.restore(archive, replace=True).events == 1
-    assert not old_folder.entries()
+    assert not files_under(old_folder)
 
 
 @pytest.mark.parametrize("case", ["same", "deleted", "renamed", "listed", "other secret", "backed up"])

@@ -1,13 +1,17 @@
 import random
+import re
 import threading
 import time
 
 import polars as pl
 import pytest
 
+from taskrec.ingestion import appending
 from taskrec.storage import clock
 from taskrec.storage.catalogue import history_of
+from taskrec.storage.recent import delete_recent
 from taskrec.storage.stores import Stores
+from taskrec.storage.tables.events import recent_events
 from taskrec.storage.tombstones import Erasures, last_erasure
 from tests.storage.caller import LARGE, START, Caller, event, log
 
@@ -28,13 +32,14 @@ def test_an_erased_user_is_gone_from_every_file(caller):
 def test_no_copy_of_a_row_stays_in_the_database_file(caller):
     """SQLite moves rows between pages as a table grows, and may leave their bytes behind."""
     rng = random.Random(0)
-    for batch in range(20):
-        users = rng.choices(["forget-me", "ann", "bob"], [1, 5, 5], k=150)
-        caller.send(
-            *(event(u, batch * 1000 + n, f"a.org/{'x-' * rng.randrange(60)}") for n, u in enumerate(users))
-        )
-    caller.delete_user(user_id="forget-me")
-    assert caller.everything_stored().count(b"forget-me") == 0
+    users = [f"forget-{rng.randrange(40)}" for _ in range(1500)]
+    caller.send(*(event(user, n, "a.org/" + "x-" * rng.randrange(400)) for n, user in enumerate(users)))
+    dataset_id = caller.id
+    with caller.stores.database.write() as connection:
+        for user in range(1, 30):
+            delete_recent(connection, dataset_id, recent_events.c.user_id == f"forget-{user}")
+    caller.delete_user(user_id="forget-0")
+    assert not re.findall(rb"forget-[12]?\d\D", caller.everything_stored())
 
 
 def test_old_events_cannot_be_replayed_but_new_ones_count(location, caller):
@@ -104,3 +109,19 @@ def test_a_snapshot_keeps_its_files_only_until_it_is_released(caller):
     assert caller.snapshot()[1].events == 1
     caller.release_snapshot(snapshot_id=snapshot_id)
     assert b"forget-me" not in caller.everything_stored()
+
+
+def test_a_run_of_erasures_cannot_starve_an_import(caller, monkeypatch):
+    caller.send(event())
+    real_look, erased = appending.Appender._look, []
+
+    def look_and_be_overtaken(*arguments):
+        erased.append(caller.delete_user(user_id=f"user-{len(erased)}"))
+        return real_look(*arguments)
+
+    monkeypatch.setattr(appending.Appender, "_look", look_and_be_overtaken)
+    assert caller.stream(log(LARGE)) == {
+        "accepted": LARGE - 50 * len(erased),
+        "erased_user": 50 * len(erased),
+    }
+    assert caller.names_on_disk() == {file.name for file in caller.files()}

@@ -11,7 +11,7 @@ from taskrec.storage import catalogue, clock, history, snapshots
 from taskrec.storage.datasets import find_dataset
 from taskrec.storage.recent import compact
 from taskrec.v1 import ingestion_pb2 as pb
-from tests.storage.caller import LARGE, START, Caller, event, log
+from tests.storage.caller import LARGE, START, Caller, event, files_under, log
 
 
 def skip_ahead(monkeypatch, period):
@@ -135,7 +135,7 @@ def test_deleting_a_dataset_leaves_nothing_of_it_and_all_of_the_others(caller, m
     folder.write("from-a-job-that-ran-on", b"")
     skip_ahead(monkeypatch, 2 * clock.DAY)
     other.stream([event("bob")])
-    assert not folder.entries()
+    assert not files_under(folder)
     listed = caller.service.list_datasets(pb.ListDatasetsRequest()).datasets
     assert [(dataset.name, dataset.events) for dataset in listed] == [("other", 2)]
 

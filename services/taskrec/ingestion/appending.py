@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from taskrec.storage.indexes import holds
 from taskrec.storage.recent import SMALL_WRITE, insert_recent, recent_keys
 from taskrec.storage.stores import Stores
 from taskrec.storage.tombstones import Erasures
+
+HOPEFUL_TRIES = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Appender:
 
     def append(self, events: pl.DataFrame, dry_run: Tally | None = None) -> Outcome:
         """A dry run stores nothing, and so needs a tally of the ids that it has seen."""
+        tries = count()
 
         def attempt() -> Outcome:
             dataset = self._dataset
@@ -49,20 +53,26 @@ class Appender:
                 accepted = 0
             elif dry_run:
                 accepted = len(self._look(distinct)[0])
-            elif len(self._places) <= SMALL_WRITE:
-                accepted = self._append_to_sql(distinct)
+            elif len(self._places) <= SMALL_WRITE or next(tries) >= HOPEFUL_TRIES:
+                accepted = self._append_under_lock(distinct)
             else:
                 accepted = self._append_as_files(distinct)
             return Outcome(accepted, len(kept) - accepted, erased)
 
         return retrying(attempt)
 
-    def _append_to_sql(self, events: pl.DataFrame) -> int:
-        with self._stores.database.write() as connection:
+    def _append_under_lock(self, events: pl.DataFrame) -> int:
+        """For a small write, and for a large one that others keep overtaking."""
+        with Change(self._stores, self._dataset) as change, self._stores.database.write() as connection:
             self._keep_up(lock_dataset(connection, self._dataset.id))
             events = self._unseen(events, *self._candidates(connection, events))
-            if len(events):
+            if events.is_empty():
+                return 0
+            if len(self._places) <= SMALL_WRITE:
                 insert_recent(connection, self._dataset.id, self._numbered(events, connection))
+            else:
+                change.add(self._numbered(events, connection))
+                change.publish(connection, arrivals=1)
         return len(events)
 
     def _append_as_files(self, events: pl.DataFrame) -> int:
@@ -107,7 +117,7 @@ class Appender:
 
     def _numbered(self, events: pl.DataFrame, connection: Connection) -> pl.DataFrame:
         """All parts draw on one range of arrival numbers, so the order of the call is kept."""
-        if self._shift is None or len(self._places) <= SMALL_WRITE:
+        if self._shift is None:
             last = lock_dataset(connection, self._dataset.id, len(self._places)).last_arrival
             self._shift = last - self._places[-1]
         return events.with_columns(events["arrival"] + self._shift)

@@ -1,6 +1,7 @@
 """Erases a user from the disk, and keeps their old events from coming back."""
 
 import ipaddress
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -22,6 +23,9 @@ from taskrec.storage.stores import Stores
 from taskrec.storage.tables.datasets import tombstones
 from taskrec.storage.tables.events import recent_events
 from taskrec.storage.tombstones import Tombstones, keyed_hash, secrets_of
+
+# Each erasure voids the files that any other is writing.
+_one_at_a_time = threading.Lock()
 
 
 def were_erased(events: pl.DataFrame, erased: Tombstones) -> pl.Series:
@@ -49,9 +53,10 @@ def stored_ids(dataset: Dataset, user_id: str) -> list[str]:
 
 def erase_user(stores: Stores, dataset: Dataset, user_id: str) -> int:
     """Gives the number of events erased."""
-    count = sum(_Erasure(stores, dataset.id, stored).run() for stored in stored_ids(dataset, user_id))
-    sweep(stores, dataset.id, older_than=0)
-    stores.database.purge_log()
+    with _one_at_a_time:
+        count = sum(_Erasure(stores, dataset.id, stored).run() for stored in stored_ids(dataset, user_id))
+        sweep(stores, dataset.id, older_than=0)
+    stores.database.purge()
     settle()
     return count
 

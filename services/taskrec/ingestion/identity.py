@@ -1,6 +1,8 @@
 """Who an event belongs to, and the 64-bit key that tells it from every other event."""
 
 import os
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,7 @@ from taskrec.storage.tombstones import keyed_hash
 EXPORTED = "taskrec:"
 """An export gives an event with no id this prefix and its key, so that it stays the same event."""
 
-_mix = mix.py_func  # On arrays, NumPy needs no compiling.
+_mix: Callable[[Any], Any] = mix.py_func  # On arrays, NumPy needs no compiling.
 
 
 def pseudonym(secret: str, address: str) -> str:
@@ -55,8 +57,8 @@ def identify(rows: pl.DataFrame, secret: str, file_digest: str, now: int) -> pl.
 
 def _key_by_ids(events: pl.DataFrame) -> pl.DataFrame:
     ids = pl.col("event_id")
-    exported = pl.when(ids.str.starts_with(EXPORTED)).then(ids.str.slice(len(EXPORTED)))
-    exported = exported.cast(pl.UInt64, strict=False)
+    digits = pl.when(ids.str.starts_with(EXPORTED)).then(ids.str.slice(len(EXPORTED)))
+    exported = digits.cast(pl.UInt64, strict=False)
     # Mixing again keeps an event apart from a user with the same id, since both stand in one index.
     given = pl.when("has_id").then(pl.Series(_mix(hash_texts(events["event_id"])))).otherwise("key")
     return events.with_columns(key=exported.fill_null(given), event_id=pl.when(exported.is_null()).then(ids))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from taskrec.errors import CancelledError, InvalidArgumentError
@@ -84,10 +85,8 @@ class Intake:
             groups = refused.partition_by("reason", "rejected", as_dict=True)
             for (reason, is_rejected), group in sorted(groups.items()):
                 self._refuse(report, reason, is_rejected, group["position"])
-        events = identify(kept, self.dataset.secret, self._options.file_digest, now)
-        return events.select(
-            *sorted(events.columns), is_request=pl.repeat(source == SOURCE_REQUESTS, len(events))
-        )
+        kept.insert_column(0, pl.Series("is_request", np.full(len(kept), source == SOURCE_REQUESTS)))
+        return identify(kept, self.dataset.secret, self._options.file_digest, now)
 
     def _append(self, appender: Appender, events: pl.DataFrame, report: IngestReport) -> None:
         outcome = appender.append(events, self._dry_run)

@@ -10,6 +10,7 @@ from taskrec.ingestion.rules import read_rules
 from taskrec.storage import clock
 from taskrec.storage.catalogue import delete_unused, list_files
 from taskrec.storage.datasets import lock_dataset
+from taskrec.storage.folder import writing
 from taskrec.storage.history import HistoryFile, since
 from taskrec.storage.recent import compact
 from taskrec.storage.snapshots import Snapshot
@@ -45,6 +46,7 @@ def take_snapshot(stores: Stores, dataset_id: str, lease: int) -> tuple[str, Sna
     )
 
 
+@writing()
 def release_snapshot(stores: Stores, dataset_id: str, snapshot_id: str) -> None:
     with stores.database.write() as connection:
         ended = delete(leases).filter_by(dataset_id=dataset_id, id=snapshot_id).returning(leases.c.files)

@@ -41,7 +41,7 @@ def _read_field(wire: Array, at: int) -> tuple[int, int, int]:
     number, value, shift = wire[at] >> 3, 0, 0
     while True:
         at += 1
-        value |= (np.int64(wire[at]) & 127) << shift
+        value |= (wire[at] & 127) << shift
         shift += 7
         if wire[at] < 128:
             return number, value, at + 1
@@ -53,7 +53,7 @@ def _read_events(wire: Array, texts: Array, offsets: Longs, times: Longs) -> Non
 
     Protobuf itself has just written `wire`, so it is well formed, and each tag is one byte.
     """
-    at, event = np.int64(0), 0
+    at, event = 0, 0
     while at < len(wire):
         has_length = wire[at] & 7 == 2
         number, length, at = _read_field(wire, at)

@@ -40,7 +40,7 @@ def clear_folder(stores: Stores, folder_id: str) -> None:
             settle()
             stores.folder_of(folder_id).delete()
             unmap_indexes()
-            stores.database.purge_log()
+            stores.database.purge()
 
 
 def clear_leftovers(stores: Stores) -> None:

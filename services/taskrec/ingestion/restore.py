@@ -100,7 +100,7 @@ class _Restoration:
                     raise Conflict
                 dataset = self._insert(connection, *known, rows)
                 change.publish(connection)
-        except exc.IntegrityError:
+        except (exc.IntegrityError, exc.ProgrammingError):  # pg8000 calls a missing value the latter.
             raise damaged("repeats or lacks a row, or the dataset was created during the restore") from None
         finally:
             for folder_id in losers:
@@ -112,7 +112,7 @@ class _Restoration:
         saved = {self._manifest.secret, *self._manifest.secrets}
         related = select(secrets.c.dataset).where(secrets.c.secret.in_(saved))
         names = {self._dataset.name, *connection.scalars(related)}
-        here = select(tombstones.c["user_hash", "erased", "event_keys"]).where(
+        here = select(*tombstones.c["user_hash", "erased", "event_keys"]).where(
             tombstones.c.dataset.in_(names)
         )
         erased = _merged(

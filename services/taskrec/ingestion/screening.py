@@ -38,7 +38,7 @@ def complete_columns(rows: pl.DataFrame, first: int) -> pl.DataFrame:
     """Adds the absent columns, and `arrival`, each row's place in the call. Empty text becomes null."""
     place = pl.int_range(first, first + len(rows))
     texts = {name: pl.when(pl.col(name) != "").then(name) if name in rows else _NO_TEXT for name in TEXTS}
-    return rows.with_columns(
+    return rows.select(
         **texts,
         timestamp=_TIME if "timestamp" in rows else pl.lit(None, pl.Int64),
         position=pl.col("position").fill_null(place) if "position" in rows else place,

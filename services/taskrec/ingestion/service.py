@@ -98,7 +98,7 @@ class IngestionService:
         with self._stores.database.read() as connection:
             total = connection.execute(select(func.count()).where(is_its)).scalar_one()
             page, token = page_of(request, total)
-            listed = select(tombstones.c["user_hash", "erased"]).where(is_its).order_by("user_hash")
+            listed = select(*tombstones.c["user_hash", "erased"]).where(is_its).order_by("user_hash")
             rows = connection.execute(listed.slice(page.start, page.stop)).all()
         if not total:  # Tombstones outlive their dataset, so only now is an unknown name an error.
             find_dataset(self._stores, request.dataset)

@@ -13,7 +13,8 @@ from taskrec.ingestion.removal import clear_leftovers
 from taskrec.periodic import Periodic
 from taskrec.storage import clock, history
 from taskrec.storage.catalogue import Change, delete_unused, history_of, list_files, names_in_use, retrying
-from taskrec.storage.datasets import Dataset, list_datasets, read_dataset, update_dataset
+from taskrec.storage.datasets import Dataset, list_datasets, lock_dataset, read_dataset, update_dataset
+from taskrec.storage.folder import writing
 from taskrec.storage.history import HistoryFile, read_files, since
 from taskrec.storage.recent import compact, delete_recent
 from taskrec.storage.stores import Stores
@@ -107,18 +108,23 @@ def expire(stores: Stores, dataset_id: str, *, promptly: bool) -> None:
     if (horizon := dataset.horizon) is None:
         return
     limit = horizon - (0 if promptly else min(clock.DAY, dataset.retention // 10))
-    with stores.database.write() as connection:
-        deleted = delete_recent(connection, dataset_id, recent_events.c.timestamp < horizon)
-    if deleted:
-        stores.database.purge_log()
+    with stores.database.read() as connection:
+        oldest = connection.scalar(
+            select(func.min(recent_events.c.timestamp)).filter_by(dataset_id=dataset_id)
+        )
+    if deleted := oldest is not None and oldest < limit:
+        with stores.database.write() as connection:
+            if (horizon := lock_dataset(connection, dataset_id).horizon) is not None:
+                delete_recent(connection, dataset_id, recent_events.c.timestamp < horizon)
 
     def overdue(current: Dataset, files: Sequence[HistoryFile]) -> list[HistoryFile]:
-        return [file for file in files if file.first_time < limit and current.retention == dataset.retention][
-            :1
-        ]
+        unchanged = current.retention == dataset.retention
+        return [file for file in files if unchanged and file.first_time < limit][:1]
 
     while _rewrite(stores, dataset_id, overdue):
-        pass
+        deleted = True
+    if deleted:
+        stores.database.purge()
 
 
 def _rewrite(
@@ -140,6 +146,7 @@ def _rewrite(
     return retrying(attempt)
 
 
+@writing()
 def sweep(stores: Stores, dataset_id: str, older_than: int) -> None:
     """Deletes the files that a crash left unlisted."""
     before = (clock.now() - older_than) * 1000

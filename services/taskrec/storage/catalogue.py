@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 20
 FIELDS = [field.name for field in fields(HistoryFile)[1:]]
-_FILES = select(history_files.c[*FIELDS]).where(
+_FILES = select(*history_files.c[*FIELDS]).where(
     history_files.c.dataset_id == bindparam("dataset"),
     (history_files.c.first_visitor <= bindparam("last"))
     & (history_files.c.last_visitor >= bindparam("first"))

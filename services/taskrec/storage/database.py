@@ -1,5 +1,6 @@
 """Transactions on SQLite or PostgreSQL, with their failures put in the user's terms."""
 
+import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -65,11 +66,13 @@ class Database:
                     if _code(error) != "SQLITE_BUSY":
                         raise
 
-    def purge_log(self) -> None:
-        """Empties SQLite's write-ahead log, which still holds the pages of deleted rows."""
+    def purge(self) -> None:
+        """Removes the last traces of deleted rows, in SQLite's log and in pages that they moved from."""
         if self.is_sqlite:
             with self._writer, _explained(), self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                connection.exec_driver_sql("VACUUM")
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise UnavailableError("a long read keeps deleted rows in the database's log; try again")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -98,6 +101,8 @@ def _engine(location: str | URL) -> Engine:
         return engine
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise InvalidArgumentError("database_url", "must start with postgresql:// or sqlite://")
+    # The pool would log a traceback for each connection that a restart of the server broke.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     try:
         return create_engine(url.set(drivername="postgresql+pg8000"), pool_pre_ping=True, **options)
     except ImportError:

@@ -16,7 +16,7 @@ SMALL_WRITE = 2000
 """A write of more events than this goes straight to a file."""
 
 _OF_DATASET = recent_events.c.dataset_id == bindparam("dataset")
-_EVENTS = select(recent_events.c[*COLUMNS]).where(_OF_DATASET)
+_EVENTS = select(*recent_events.c[*COLUMNS]).where(_OF_DATASET)
 _ALL_KEYS = select(recent_events.c["key"]).where(_OF_DATASET)
 _SOME_KEYS = _ALL_KEYS.where(recent_events.c["key"].in_(bindparam("keys", expanding=True)))
 
