@@ -125,7 +125,10 @@ class PatternBatch:
 
 @dataclass(frozen=True)
 class Clustering:
-    """`contexts[a]` is the context of action `a`. `curve[n - 1]` is validation accuracy at n clusters."""
+    """`contexts[a]` is the context of action `a`, a number from 0 to `alphabet - 1`.
+
+    `curve[n - 1]` is the validation accuracy with n clusters.
+    """
 
     contexts: NDArray[np.int32]
     curve: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))

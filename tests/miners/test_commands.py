@@ -24,7 +24,9 @@ def test_mine_prints_patterns_and_loads_no_server_code(clicks):
     command = [sys.executable, "-c", program, "mine", clicks, "--min-support", "50%", "--must-hold", "1"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout == "1 -1 #SUP: 2\n1 -1 3 -1 #SUP: 2\n"
-    assert not {"grpc", "polars", "lightgbm", "pyarrow", "taskrec_miners.tcd"} & set(done.stderr.split())
+    assert not {"grpc", "polars", "lightgbm", "pyarrow", "scipy.linalg", "taskrec_miners.tcd"} & set(
+        done.stderr.split()
+    )
 
 
 def test_mine_writes_json(clicks, tmp_path):

@@ -159,8 +159,15 @@ def test_max_patterns_is_exact():
 
 @each_miner
 def test_a_support_that_is_far_too_low_ends_in_an_error(miner):
-    with pytest.raises(ResourceExhaustedError, match="max_patterns"):
-        taskrec.mine(endless(), 2, miner=miner)
+    for top_k in (None, 10**12):
+        with pytest.raises(ResourceExhaustedError, match="max_patterns"):
+            taskrec.mine([range(100)], 1, miner=miner, top_k=top_k)
+
+
+def test_few_but_long_patterns_end_in_that_error_too(monkeypatch):
+    monkeypatch.setattr("taskrec.miners.budget.MAX_PATTERNS", 5000)
+    with pytest.raises(ResourceExhaustedError, match="40,000 items that max_patterns allows"):
+        taskrec.mine(["a" * 1000], 1, max_patterns=5000)
 
 
 @each_miner

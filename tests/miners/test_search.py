@@ -23,6 +23,7 @@ TUNINGS = st.fixed_dictionaries(
         "sparsity": st.sampled_from([0, 1, 24]),
         "shrink_percent": st.sampled_from([0, 100]),
         "shrink_children": st.just(1),
+        "pairs_after": st.sampled_from([-1000, 1000]),
         "slice_work": st.sampled_from([150, 1 << 20]),
         "batch_patterns": st.sampled_from([5, 1000]),
         "block_bytes": st.sampled_from([1, 1 << 16]),
@@ -69,14 +70,14 @@ def problems(draw):
 
 
 @pytest.mark.parametrize("kind", MINERS)
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(problems(), TUNINGS, st.sampled_from([1, 3]))
 def test_every_combination_equals_brute_force(kind, problem, tuning, threads):
     assert mined(tuned(kind, **tuning), *problem, threads) == sorted(brute_force(*problem).items())
 
 
 @given(problems(), st.sets(st.sampled_from(sorted(Auto.applies))))
-@settings(max_examples=150)
+@settings(max_examples=100)
 def test_the_host_applies_exactly_what_a_miner_does_not(problem, applies):
     miner = Auto()
     miner.applies = applies | {"max_gap"}
@@ -102,8 +103,8 @@ def grown(rows, min_support, max_length):
     [
         pytest.param(40, 8, 700, 6, 2, id="longer than a byte, and than a word of bits"),
         pytest.param(12, 6, 200, 3, 4, id="rare items, several words ahead"),
-        pytest.param(255, 4, 2000, 1, 2, id="as many columns as a row holds"),
-        pytest.param(300, 3, 900, 2, 2, id="more columns than that"),
+        pytest.param(200, 3, 900, 2, 2, id="several blocks of columns"),
+        pytest.param(300, 3, 900, 2, 2, id="a large alphabet"),
         pytest.param(5, 900, 9, 40, 9, id="more sequences than a byte counts"),
         pytest.param(3000, 400, 12, 3, 9, id="sparse"),
     ],

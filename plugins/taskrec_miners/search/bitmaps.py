@@ -57,10 +57,10 @@ def transform(frame: Record, node: Record) -> None:
 
 
 @kernel
-def count(branch: Record, frame: Record, parent: Record, node: Record, threshold: int) -> None:
+def count(branch: Record, frame: Record, node: Record, threshold: int) -> None:
     """ANDs the node's bitmap with each candidate's, and gives up on one once too many sequences lack it.
 
-    S-step pruning: the only candidates are the items that extended the parent.
+    The candidates are what S-step pruning has left: items that also extended the parent.
     """
     transform(frame, node)
     words, masks, size = int32s(node.marks), int64s(node.masks), node.size
@@ -68,8 +68,8 @@ def count(branch: Record, frame: Record, parent: Record, node: Record, threshold
     for entry in range(size):
         weights[entry] = int64s(frame.weights)[int32s(node.sequences)[entry]]
         total += weights[entry]
-    for candidate in range(parent.children):
-        column = int32s(parent.columns)[candidate]
+    for candidate in range(node.candidate_count):
+        column = int32s(node.candidates)[candidate]
         bitmap, spare = int64s(frame.table + 8 * column * frame.stride), total - threshold
         for entry in range(size):
             spare -= weights[entry] * (bitmap[words[entry]] & masks[entry] == 0)
@@ -79,7 +79,7 @@ def count(branch: Record, frame: Record, parent: Record, node: Record, threshold
             int32s(node.columns)[children], int64s(node.supports)[children] = column, threshold + spare
             children += 1
     node.children = children
-    branch.work -= size * (parent.children + 2)
+    branch.work -= size * (node.candidate_count + 2)
 
 
 @kernel

@@ -32,7 +32,7 @@ class Branch:
         self._blocks: list[NDArray[Any]] = []
         self._arrays: dict[str, NDArray[Any]] = {}
         self._record = np.zeros(1, BRANCH)
-        required = np.unique(np.array(constraints.must_hold, np.int32))
+        required = np.fromiter(set(constraints.must_hold), np.int32)
         roles = np.zeros(sequences.alphabet, np.uint8)
         roles[required], roles[list(constraints.must_not_hold)] = REQUIRED, BANNED
         self._set(
@@ -58,8 +58,10 @@ class Branch:
     def capped(self) -> bool:
         return bool(self._get("capped"))
 
-    def advance(self, work: int, bar: PatternBatch) -> PatternBatch:
+    def advance(self, work: int, bar: PatternBatch, pairs: NDArray[np.uint8] | None) -> PatternBatch:
         """The next patterns, in order. They rank no lower than the last pattern of `bar`, if it has any."""
+        if pairs is not None:
+            self._attach(pairs=pairs)
         if len(bar):
             self._attach(bar=bar.items[bar.offsets[-2] :])
             self._set(bar_support=int(bar.supports[-1]), bar_length=len(self._arrays["bar"]))

@@ -6,9 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taskrec.plugin import Constraints, PatternBatch, PatternMiner, Run, Sequences
 from taskrec_miners.search.branch import Branch
+from taskrec_miners.search.pruning import PAIR_SIDE
 from taskrec_miners.search.state import BRANCH
 from taskrec_miners.search.tuning import Tuning
 from taskrec_miners.search.walk import walk
@@ -23,6 +25,8 @@ class _Search:
     run: Run
     bar: PatternBatch = field(default_factory=lambda: PatternBatch.from_lists([]))
     """If not empty, patterns that rank below its last one are skipped. It may be raised between batches."""
+    pairs: NDArray[np.uint8] | None = None
+    """Which items often follow which. It too may be set between batches."""
     capped: bool = False
     """Whether `max_length` cut the last search short."""
 
@@ -35,7 +39,7 @@ class _Search:
         with ThreadPoolExecutor(threads, "miner") as pool:
             try:
                 root = Branch(self.sequences, constraints, self.tuning, stop)
-                running = {pool.submit(root.advance, work // 16 + 1, self.bar): root}
+                running = {pool.submit(root.advance, work // 16 + 1, self.bar, self.pairs): root}
                 while running and not self.run.cancel[0]:
                     finished = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
                     batches = [future.result() for future in finished]
@@ -47,10 +51,29 @@ class _Search:
                         if len(running) + len(paused) + 1 < wanted and (other := branch.split()):
                             paused += [branch, other]
                         else:
-                            running[pool.submit(branch.advance, work, self.bar)] = branch
+                            running[pool.submit(branch.advance, work, self.bar, self.pairs)] = branch
                     yield from filter(len, batches)
             finally:
                 stop[0] = 1
+
+    def everything(self, constraints: Constraints) -> Iterator[PatternBatch]:
+        """Finding the frequent pairs repeats the top of the search, so it waits until that proves deep."""
+        # A gap rules out pruning by siblings, and the closed patterns may be far fewer than the pairs.
+        prunes = not (constraints.max_gap or constraints.closed or constraints.maximal)
+        deep_items = 0
+        with closing(self.batches(constraints)) as batches:
+            for batch in batches:
+                yield batch
+                deep_items += len(batch.items) - 3 * len(batch)
+                if deep_items > self.tuning.pairs_after and self.pairs is None and prunes:
+                    self.pairs = self._frequent_pairs(constraints)
+
+    def _frequent_pairs(self, constraints: Constraints) -> NDArray[np.uint8]:
+        pairs = np.zeros((PAIR_SIDE, PAIR_SIDE), np.uint8)
+        wanted = Constraints(constraints.min_support, 2, 2, must_not_hold=constraints.must_not_hold)
+        for batch in _Search(self.sequences, self.tuning, self.run).batches(wanted):
+            pairs[batch.items[::2] % PAIR_SIDE, batch.items[1::2] % PAIR_SIDE] = 1
+        return pairs
 
     def best(self, constraints: Constraints, k: int) -> PatternBatch:
         """Searches to twice the length each time.
@@ -91,7 +114,7 @@ class SearchMiner(PatternMiner):
         if constraints.top_k:
             yield search.best(constraints, constraints.top_k)
         else:
-            yield from search.batches(constraints)
+            yield from search.everything(constraints)
 
 
 def _check(sequences: Sequences) -> None:

@@ -1,6 +1,28 @@
-"""Cuts the search by `top_k`, `min_length` and `must_hold`."""
+"""Cuts the search by co-occurrence, `top_k`, `min_length` and `must_hold`."""
 
-from taskrec_miners.search.memory import Record, int32s, int64s, kernel
+from taskrec_miners.search.memory import Record, int32s, int64s, kernel, reserve, uint8s
+from taskrec_miners.search.state import LISTS
+
+PAIR_SIDE = 1024
+"""Items share the cells of the table of pairs modulo this, which only weakens the pruning."""
+_MOST_SIBLINGS = 256
+
+
+@kernel
+def has_candidates(branch: Record, frame: Record, parent: Record, item: int, child: Record) -> bool:
+    """An extension of `child` must have extended its parent too, and must often follow its last `item`."""
+    child.candidates, child.candidate_count = parent.columns, parent.children
+    # Lists count every column anyway, so a long check would cost more than it could save.
+    if not branch.pairs or (frame.layout == LISTS and parent.children > _MOST_SIBLINGS):
+        return True
+    child.candidates = reserve(child, 4 * parent.children)
+    candidates, siblings, names = int32s(child.candidates), int32s(parent.columns), int32s(frame.names)
+    follows, count = uint8s(branch.pairs + (item & (PAIR_SIDE - 1)) * PAIR_SIDE), 0
+    for index in range(parent.children):
+        column = candidates[count] = siblings[index]
+        count += follows[names[column] & (PAIR_SIDE - 1)]
+    child.candidate_count = count
+    return count > 0
 
 
 @kernel

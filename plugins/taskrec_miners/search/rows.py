@@ -73,11 +73,11 @@ def _count_block(frame: Record, node: Record, first_column: int, sums: int) -> N
 
 
 @kernel
-def count(branch: Record, frame: Record, parent: Record, node: Record, threshold: int) -> None:
-    """Finds the node's children among the items that extended its parent, skipping blocks with none."""
-    candidates, sums = int32s(parent.columns), int64s(branch.sums)
+def count(branch: Record, frame: Record, node: Record, threshold: int) -> None:
+    """Finds the node's children among its candidates, skipping the blocks of columns that have none."""
+    candidates, sums = int32s(node.candidates), int64s(branch.sums)
     columns, supports, children, block = int32s(node.columns), int64s(node.supports), 0, -1
-    for candidate in range(parent.children):
+    for candidate in range(node.candidate_count):
         column = candidates[candidate]
         if column & -LANES != block:
             block = column & -LANES

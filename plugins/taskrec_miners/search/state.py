@@ -36,6 +36,7 @@ NODE = _record(
     "size sequences positions",  # [int32] entries: a sequence, and how many of its items the pattern used up
     "marks",  # [int32] each entry's rank (rows) or word (bitmaps)
     "masks",  # [int64] bitmaps: the bits of that word that lie ahead
+    "candidates candidate_count",  # [int32] the columns that could extend it, in order
     "children columns supports",  # [int32], [int64]: the frequent extensions, in order
     "sizes firsts",  # [int64] lists: each child's number of entries, and where they start in...
     "child_sequences child_positions",  # ...these [int32]
@@ -52,6 +53,7 @@ BRANCH = _record(
     "min_support min_length max_length max_gap closed maximal",
     "roles required required_count",  # [uint8] by item, [int32]
     "bar_support bar_length bar",  # [int32]: the k-th best pattern so far, which others must equal or beat
+    "pairs",  # [uint8] which items often follow which, or 0 while that is unknown
     "capped",  # whether max_length cut the search anywhere
     "layout sparsity shrink_percent shrink_children table_bytes",  # see Tuning
     "depth max_depth nodes frames pattern",  # the path: [NODE], [FRAME], [int32]

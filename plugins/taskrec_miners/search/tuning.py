@@ -9,10 +9,12 @@ class Tuning:
     """The layout for dense nodes."""
     sparsity: int = 24
     """A node is dense if at least one in this many pairs of an entry and a child occurs."""
-    shrink_percent: int = 50
+    shrink_percent: int = 25
     """A node gets a frame of its own when no more than this share of its frame is still of use..."""
-    shrink_children: int = 6
+    shrink_children: int = 12
     """...and it has at least this many children to gain from it."""
+    pairs_after: int = 1 << 13
+    """Frequent pairs are mined for pruning once the patterns have this many items beyond three each."""
     table_bytes: int = 256 << 20
     """A node whose bitmaps or rows would be larger stays with lists."""
     slice_work: int = 1 << 21

@@ -43,15 +43,15 @@ def _count(branch: Record, frame: Record, node: Record) -> None:
     """Finds the node's frequent extensions."""
     if node.missing or branch.depth + 1 < branch.min_length:
         pruning.drop_hopeless(branch, frame, node)
-    threshold, parent = max(branch.min_support, branch.bar_support), node_at(branch.nodes, branch.depth - 1)
-    most = frame.columns if frame.layout == LISTS else parent.children
+    threshold = max(branch.min_support, branch.bar_support)
+    most = frame.columns if frame.layout == LISTS else node.candidate_count
     node.columns, node.supports = reserve(node, 4 * most), reserve(node, 8 * most)
     if frame.layout == LISTS:
         lists.count(branch, frame, node, threshold)
     elif frame.layout == BITMAPS:
-        bitmaps.count(branch, frame, parent, node, threshold)
+        bitmaps.count(branch, frame, node, threshold)
     else:
-        rows.count(branch, frame, parent, node, threshold)
+        rows.count(branch, frame, node, threshold)
     node.stage, node.next, node.end = COUNTED, 0, node.children
 
 
@@ -95,6 +95,7 @@ def _visit(branch: Record, frame: Record, node: Record) -> None:
     shortest = max(length + child.missing, branch.min_length)
     passes = shortest == length and pruning.clears_bar(branch, length, length, child.support)
     extends = pruning.clears_bar(branch, length, max(shortest, length + 1), child.support)
+    extends = extends and pruning.has_candidates(branch, frame, node, item, child)
     if extends and max(shortest, length + 1) > branch.max_length:
         extends, branch.capped = False, True
     judges = branch.closed or branch.maximal
@@ -131,7 +132,7 @@ def _walk(branch: Record) -> None:
             if is_full or branch.work <= 0 or branch.depth == branch.max_depth:
                 return
             scratch = closure.scratch_bytes(node.size, branch.depth + 1) * (branch.closed or branch.maximal)
-            if _has_room(branch, node, 12 * node.size + scratch):
+            if _has_room(branch, node, 12 * node.size + 4 * node.children + scratch):
                 _visit(branch, frame, node)
 
 

@@ -1,13 +1,15 @@
 """`taskrec mine`."""
 
+import gc
 import sys
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
 
 import taskrec
-from taskrec.cli.values import pairs_of
 from taskrec.errors import InvalidArgumentError
 
 
@@ -47,12 +49,13 @@ def mine(
 
     `--min-support` is required unless `--top-k` is given.
     """
-    from taskrec.miners import MAX_PATTERNS
-
     if min_support is None and top_k is None:
         raise InvalidArgumentError("--min-support", "is required unless --top-k is given")
     if output and output.exists() and output.samefile(file):
         raise InvalidArgumentError("--output", "is the input file")
+    _load_numba()
+    from taskrec.miners import MAX_PATTERNS
+
     patterns = taskrec.mine(
         file,
         1 if min_support is None else min_support,
@@ -66,7 +69,7 @@ def mine(
         must_hold=must_hold or (),
         must_not_hold=must_not_hold or (),
         max_patterns=MAX_PATTERNS if max_patterns is None else max_patterns,
-        options=pairs_of("--option", option),
+        options=_miner_options(option) if option else None,
         threads=threads,
     )
     if as_json:
@@ -75,6 +78,30 @@ def mine(
         patterns.write(output or sys.stdout.buffer)
     if output or not len(patterns):
         print(repr(patterns).strip("<>"), file=sys.stderr)
+
+
+def _load_numba() -> None:
+    """On a small file, imports are nearly all the wait, so this spares two of their costs.
+
+    numba imports SciPy's linear algebra only to choose how `np.convolve` sums, and the garbage collector
+    would scan the new modules again and again.
+    """
+    if "numba" in sys.modules or "scipy" in sys.modules:
+        return
+    gc.disable()
+    sys.modules["scipy.linalg"] = ModuleType("scipy.linalg")
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules["scipy.linalg"]
+        gc.freeze()
+        gc.enable()
+
+
+def _miner_options(given: list[str]) -> dict[str, str]:
+    from taskrec.cli.values import pairs_of
+
+    return pairs_of("--option", given)
 
 
 def _write_json(patterns: "taskrec.Patterns", output: Path | None) -> None:

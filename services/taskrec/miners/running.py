@@ -41,6 +41,9 @@ def run_pattern_miner(
     """The patterns in dictionary order of their ids, so the same from every miner and thread count."""
     check_constraints(constraints, miner.name, miner.applies)
     check_count("max_patterns", max_patterns)
+    if constraints.top_k and constraints.top_k > max_patterns:
+        # Such a k can only cut a result that is already too large, and a miner would hold it all to find out.
+        constraints = without(constraints, ["top_k"])
     left = left_to_host(constraints, miner.applies)
     told, filters = without(constraints, left), without(constraints, set(OPTIONAL) - left)
     run = replace(run, options=check_options(miner.options, run.options))
@@ -49,7 +52,7 @@ def run_pattern_miner(
     needs_all = filters.closed or filters.maximal
     kept: list[PatternBatch] = []
     with closing(_batches(miner, sequences, told, run)) as batches:
-        for batch in batches:
+        for batch in filter(len, batches):
             budget.spend(batch)
             kept.append(batch if needs_all else _filtered(batch, filters))
             if filters.top_k and not needs_all and sum(map(len, kept)) > 2 * filters.top_k:
