@@ -10,7 +10,7 @@ from taskrec_miners.search.tuning import Tuning
 
 class PrefixSpan(SearchMiner):
     name = "prefixspan"
-    tuning = Tuning(LISTS, shrink_percent=50, shrink_children=4)
+    tuning = Tuning(LISTS, shrink_percent=80, shrink_children=2)
 
 
 @hookimpl

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +25,10 @@ _SUPPORT_BYTES = len("#SUP: 9223372036854775807\n")
 
 def format_patterns(patterns: PatternBatch, names: Sequence[Hashable], threads: int) -> Iterator[memoryview]:
     """The text, in chunks. Other threads format the next ones while the caller writes."""
+    if len(patterns.items) < len(names):
+        # Most names are in no pattern, and spelling them all would cost more than the rest.
+        names = list(map(names.__getitem__, patterns.items.tolist()))
+        patterns = replace(patterns, items=np.arange(len(names), dtype=np.int32))
     words, starts = _spell(patterns, names)
     widths = np.diff(starts)
 
