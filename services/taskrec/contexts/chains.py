@@ -29,7 +29,7 @@ kernel = numba.njit(nogil=True, cache=True)
 
 
 @kernel
-def _extend(key: np.uint64, symbol: int) -> np.uint64:
+def _extend(key: np.uint64, symbol: int | np.int64) -> np.uint64:
     mixed = (key ^ np.uint64(symbol + 8)) * np.uint64(0x9E3779B97F4A7C15)
     return ((mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)) & ~SYMBOLS
 
@@ -47,7 +47,7 @@ def _recall(items: Ids, start: int, end: int, actions: int, history: Ids) -> int
 
 
 @kernel
-def _chain(history: Ids, contexts: Ids, seed: int, keys: Hashes) -> int:
+def _chain(history: Ids, contexts: Ids, seed: int | np.int64, keys: Hashes) -> int:
     """Writes a chain into `keys`, and gives its length.
 
     `ACTIONS` reads every action. `SWITCHES` reads the last action, then the contexts of those before.

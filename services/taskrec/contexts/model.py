@@ -1,5 +1,6 @@
 """The model of what follows a session's actions."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ class ContextModel:
         for array in self._arrays.values():
             array.flags.writeable = False
         self.contexts: Ids = self._arrays["contexts"]
-        self._table = tuple(self._arrays[name] for name in ("codes", "shares", "buckets"))
-        self._transitions = tuple(self._arrays[name] for name in ("offsets", "successors", "counts"))
+        self._table = itemgetter("codes", "shares", "buckets")(self._arrays)
+        self._transitions = itemgetter("offsets", "successors", "counts")(self._arrays)
 
     @classmethod
     def fit(cls, sequences: Sequences, contexts: Ids) -> "ContextModel":

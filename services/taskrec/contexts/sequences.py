@@ -19,7 +19,7 @@ def split_sequences(sequences: Sequences, shares: Sequence[float], seed: int = 0
 def sample_sequences(sequences: Sequences, items: int, seed: int = 0) -> Sequences:
     """A fair sample of about `items` items, counted by weight, or everything if there are fewer."""
     pieces = _in_pieces(sequences)
-    share = min(1, items / max(np.diff(pieces.offsets) @ pieces.weights, 1))
+    share = min(1, items / max(int(np.diff(pieces.offsets) @ pieces.weights), 1))
     return _reweighted(pieces, np.random.default_rng(seed).binomial(pieces.weights, share))
 
 
