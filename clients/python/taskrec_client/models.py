@@ -130,10 +130,11 @@ class Models(Connection):
         return Listing(self._mining.ListContexts, request, "contexts")
 
     @unary
-    def demand_pairs(self, *, version: int = 0) -> Call[pb.GetDemandPairsResponse]:
-        """The matrix of how strongly each demand leads to each other."""
+    def demand_pairs(self, *, columns: int = 0, version: int = 0) -> Call[pb.GetDemandPairsResponse]:
+        """The matrix of how strongly each demand leads to each other, or to the `columns` most popular."""
         return Call(
-            self._mining.GetDemandPairs, pb.GetDemandPairsRequest(dataset=self.dataset, version=version)
+            self._mining.GetDemandPairs,
+            pb.GetDemandPairsRequest(dataset=self.dataset, version=version, columns=columns),
         )
 
     @unary

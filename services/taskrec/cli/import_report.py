@@ -7,7 +7,7 @@ import polars as pl
 
 from taskrec.cli.output import say, table
 from taskrec.formats import replacing, write_table
-from taskrec.links import redact
+from taskrec.links import BadUrl, clean_url, redact
 from taskrec.v1.ingestion_pb2 import IngestReport, Refusal
 
 COUNTS = ("accepted", "duplicates", "filtered", "rejected")
@@ -45,6 +45,13 @@ def _lines(refusal: Refusal) -> str:
     )
 
 
+def _without_secrets(url: str) -> str:
+    try:
+        return clean_url(url).url
+    except BadUrl:
+        return redact(url)
+
+
 class Rejects(ExitStack):
     """The file of `--rejects`, if one was asked for."""
 
@@ -72,5 +79,5 @@ class Rejects(ExitStack):
         if sent is None:
             sent = pl.DataFrame(schema={"position": pl.Int64, "url": pl.String})
         rows = rows.join(sent.unique("position"), on="position", how="left").sort("position")
-        safe = {url: redact(url) for url in rows["url"].drop_nulls().unique()}
+        safe = {url: _without_secrets(url) for url in rows["url"].drop_nulls().unique()}
         write_table(rows.with_columns(pl.col("url").replace(safe)), self._file, header=False)

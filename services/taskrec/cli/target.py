@@ -89,7 +89,10 @@ class Target:
                 )
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="taskrec-")))
             settings = settings.model_copy(update={"data_dir": folder, "files_url": ""})
-        return stack.enter_context(assemble(settings, writes=writes))
+        services = stack.enter_context(assemble(settings, writes=writes))
+        # A job starts the runner's threads, which must end before the folder's lock does.
+        stack.callback(lambda: "mining" in vars(services) and services.mining.stop())
+        return services
 
     def _remote(self, stack: ExitStack) -> Any:
         from taskrec.rpc.addresses import split_address
