@@ -11,7 +11,7 @@ log = structlog.get_logger()
 
 
 class Periodic:
-    """Runs `chore` every `seconds`, or sooner when woken. A failure is logged, and the next round goes ahead."""
+    """Runs `chore` every `seconds`, or sooner when woken. A failure is logged, and ends only that round."""
 
     def __init__(self, name: str, seconds: float, chore: Callable[[], None]) -> None:
         self._seconds, self._chore = seconds, chore

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -54,6 +55,8 @@ def _supervise(
 ) -> Any:
     most_bytes = settings.job_memory_mib << 20 or MEMORY_SHARE * psutil.virtual_memory().total
     deadline, stage, share = time.monotonic() + settings.job_seconds, "starting", 0.0
+    # Finding the child's own children reads the whole process table, so it is done once a second.
+    family = lru_cache(maxsize=1)(lambda second: _family(child))
     while watch(stage, share):
         try:
             while pipe.poll(POLL_SECONDS):
@@ -69,7 +72,7 @@ def _supervise(
         if time.monotonic() > deadline:
             limit = f"{settings.job_seconds:g} seconds (job_seconds)"
             raise DeadlineExceededError(f"the job passed its limit of {limit} while {stage}")
-        if _resident_bytes(child) > most_bytes:
+        if sum(map(_resident_bytes, family(int(time.monotonic())))) > most_bytes:
             limit = f"{int(most_bytes) >> 20:,} MiB (job_memory_mib)"
             raise ResourceExhaustedError(f"the job passed its memory limit of {limit} while {stage}")
     raise CancelledError("the job was cancelled")
@@ -82,15 +85,15 @@ def _family(child: psutil.Process) -> list[psutil.Process]:
         return []
 
 
-def _resident_bytes(child: psutil.Process) -> int:
+def _resident_bytes(process: psutil.Process) -> int:
     with suppress(psutil.NoSuchProcess):
-        return sum(process.memory_info().rss for process in _family(child))
+        return int(process.memory_info().rss)
     return 0
 
 
 def _ending(child: psutil.Popen) -> str:
     with suppress(psutil.TimeoutExpired):
-        status = child.wait(5)
+        status = child.wait(5) or 0
         return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
     return "stopped answering"
 

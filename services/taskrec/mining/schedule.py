@@ -70,7 +70,7 @@ def _advance(catalogue: Catalogue, last_arrival: int) -> None:
 def _advance_trial(
     catalogue: Catalogue, new: Row[Any], jobs: list[pb.Job], last_arrival: int, wait: int
 ) -> None:
-    """Tries again whenever the events since the training have doubled, and once more when the wait is over."""
+    """Tries whenever the events since the training have doubled, and once more when the wait is over."""
     arrived, ends = last_arrival - new.last_arrival, new.created + wait
     is_over = clock.now() >= ends
     has_had_last_try = any(

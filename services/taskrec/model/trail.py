@@ -55,12 +55,12 @@ class Trail:
     @cached_property
     def is_clear(self) -> Array:
         """For each event, whether its demand is clear."""
-        return np.append(self.model.levels.clear_demands, False)[self.demands]
+        return np.append(self.model.levels.clear_demands, False).take(self.demands)
 
     @cached_property
     def clear_demands(self) -> Ids:
         """The clear demand session."""
-        return self.demands[self.steps[self.is_clear[self.steps]]]
+        return self.demands.take(self.steps[self.is_clear[self.steps]])
 
     @cached_property
     def current(self) -> Visit:

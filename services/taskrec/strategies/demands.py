@@ -82,9 +82,8 @@ def _by_tasks(trail: Trail) -> Array:
 def _by_contexts(trail: Trail) -> Array:
     if (trail.actions == NONE).all():
         return np.zeros(len(trail.model.demands))
-    return (
-        trail.model.context_model.next_actions(trail.offsets, trail.actions)[0] @ trail.model.action_demands
-    )
+    scores: Array = trail.model.context_model.next_actions(trail.offsets, trail.actions)[0]
+    return scores @ trail.model.action_demands
 
 
 def _by_last_demand(trail: Trail) -> Array:

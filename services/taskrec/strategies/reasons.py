@@ -17,7 +17,7 @@ from taskrec.v1 import answers_pb2 as pb
 
 TASKS_SHOWN = 3
 
-Items = Sequence[pb.ScoredDemand] | Sequence[pb.ScoredSite] | Sequence[pb.ScoredLink]
+Items = Sequence[pb.ScoredDemand | pb.ScoredSite | pb.ScoredLink]
 
 
 class Explainer:
@@ -54,7 +54,7 @@ class Explainer:
         for position in positions:
             found = summed_neighbours(neighbours, session[position : position + 1], 1)
             weights = (targets[:, None] == found.ids) @ found.scores
-            for row in np.flatnonzero((weights >= heaviest) & (weights > 0)):
+            for row in np.flatnonzero((weights >= heaviest) & (weights > 0)).tolist():
                 items[row].reasons.led_by, heaviest[row] = self._pages[position], weights[row]
 
     @cached_property
@@ -62,7 +62,7 @@ class Explainer:
         """Each step that follows a demand of the session in a task, with that task. Heaviest task first."""
         tasks = self.model.tasks
         owners, is_met = rows_of(tasks.offsets), np.isin(tasks.items, self.trail.clear_demands)
-        met_before = np.cumsum(is_met) - is_met
+        met_before: Array = np.cumsum(is_met) - is_met
         steps = np.flatnonzero(met_before > met_before[tasks.offsets[owners]])
         weights = np.diff(tasks.offsets) * tasks.supports
         steps = steps[np.argsort(-weights[owners[steps]], kind="stable")]

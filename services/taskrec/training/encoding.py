@@ -49,12 +49,12 @@ def encode(work: Folder, rare_action: int, parts: tuple[HashedPart, Partition]) 
 
 
 def merge_minables(minables: Iterable[Minable]) -> Minable:
-    demands, actions, occurrences = [], [], []
+    demands, actions, occurrences = [], [], np.zeros((), np.int64)
     for minable in minables:
         demands.append(minable.demands)
         actions.append(minable.actions)
-        occurrences = [sum(occurrences, minable.action_demands)]
-    return Minable(_joined(demands), _joined(actions), occurrences[0])
+        occurrences = occurrences + minable.action_demands
+    return Minable(_joined(demands), _joined(actions), occurrences)
 
 
 def site_steps(levels: Levels, sessions: Sessions) -> tuple[Longs, Ids]:

@@ -52,7 +52,7 @@ def task_matrix(tasks: PatternBatch, demands: int) -> Array:
 
 @numba.njit(nogil=True, cache=True)
 def _pair_weights(offsets: Longs, items: Ids, supports: Longs, demands: int) -> Array:
-    """Adds each task's length times its support to every ordered pair that it holds, once: [demands, demands].
+    """Adds length times support to every ordered pair that a task holds, once: [demands, demands].
 
     A task holds a pair if the first place of the one comes before the last place of the other.
     """
@@ -84,7 +84,7 @@ def mine_contexts(
 
 
 def context_overlaps(sessions: Sequences, contexts: Ids) -> Array:
-    """The Jaccard index of the sessions that hold an action and of those that hold a context, for the first few."""
+    """The Jaccard index of the sessions with an action and those with a context, for the first few."""
     filled = np.diff(sessions.offsets) > 0
     shape = min(OVERLAPS, len(contexts)), min(OVERLAPS, contexts.max(initial=NONE) + 1)
     if not filled.any():

@@ -113,7 +113,7 @@ def build_vocabulary(
     actions, demand_actions = _actions(census, links, demands["demand"])
     action_hashes: Hashes = hash_texts(pl.Series(actions, dtype=pl.String))
     order = np.argsort(action_hashes).astype(np.int32)
-    encoding = {"hashes": action_hashes[order], "ids": order, "demand_actions": demand_actions}
+    encoding: Arrays = {"hashes": action_hashes[order], "ids": order, "demand_actions": demand_actions}
     work.save_arrays("actions", encoding | vars(levels))
 
     sites = sites.join(census.sites, on="site", maintain_order="left")
