@@ -31,10 +31,10 @@ def measured(*command: str | Path) -> dict[str, float]:
             peak = max(
                 peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)])
             )
-        time.sleep(0.05)
+        time.sleep(0.02)
     if process.returncode:
         sys.exit(f"{command[1]} failed")
-    return {"seconds": round(time.monotonic() - started, 1), "peak_mib": peak >> 20}
+    return {"seconds": round(time.monotonic() - started, 2), "peak_mib": peak >> 20}
 
 
 def requests_from(log: Path) -> list[dict[str, object]]:
