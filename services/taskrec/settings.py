@@ -91,7 +91,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Merges the three sources. A flag that is None was not given."""
+    """Merges the three sources. A flag that is None, or an empty value elsewhere, was not given."""
     path = config or os.environ.get(PREFIX + "CONFIG")
     from_file = _read(Path(path)) if path else {}
     for variable in os.environ:
@@ -116,7 +116,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise InvalidArgumentError(str(path), f"is not TOML in UTF-8: {error}") from None
     for name in values:
         _check_known(name, f"{path}: {name}")
-    return values
+    return {name: value for name, value in values.items() if value != ""}
 
 
 def _check_known(name: str, where: str) -> None:

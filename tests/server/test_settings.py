@@ -20,12 +20,13 @@ def config(tmp_path):
 
 
 def test_flags_override_variables_which_override_the_file(config, monkeypatch):
-    config.write_text("workers = 2\nthreads = 2\njob_slots = 2\n")
+    config.write_text('workers = 2\nthreads = 2\njob_slots = 2\ndata_dir = ""\n')
     monkeypatch.setenv("TASKREC_THREADS", "3")
     monkeypatch.setenv("TASKREC_JOB_SLOTS", "3")
     monkeypatch.setenv("TASKREC_WORKERS", "")
     settings = load_settings(config, job_slots=4, threads=None)
     assert (settings.workers, settings.threads, settings.job_slots, settings.keep_versions) == (2, 3, 4, 5)
+    assert settings.data_dir == Path("taskrec-data")
 
 
 def test_a_file_saved_on_windows_can_be_named_by_a_variable(config, monkeypatch):

@@ -52,4 +52,4 @@ def add_reflection(server: grpc.Server, services: Collection[str]) -> None:
     # Tools keep its stream open, so it has threads of its own.
     servicer.ServerReflectionInfo = partial(servicer.ServerReflectionInfo)
     servicer.ServerReflectionInfo.experimental_thread_pool = ThreadPoolExecutor(16, "reflection")
-    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(servicer, server)
+    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(servicer, server)  # type: ignore[no-untyped-call]

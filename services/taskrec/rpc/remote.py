@@ -147,8 +147,9 @@ class Remote:
         return next(filter(self._answers, others), last)
 
     def _answers(self, replica: int) -> bool:
+        health: Any = HealthStub(self._channels[replica])
         try:
-            reply = HealthStub(self._channels[replica]).Check(HealthCheckRequest(), timeout=2)
+            reply = health.Check(HealthCheckRequest(), timeout=2)
         except grpc.RpcError:
             return False
         return bool(reply.status == HealthCheckResponse.SERVING)
