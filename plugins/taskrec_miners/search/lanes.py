@@ -18,7 +18,7 @@ class _Counters(types.Type):
 
 
 _COUNTERS = _Counters("taskrec_miners.counters")
-register_model(_Counters)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BYTES))
+register_model(_Counters)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BYTES))  # type: ignore[no-untyped-call]
 
 
 def _load(builder: Any, address: Any, vector: Any) -> Any:

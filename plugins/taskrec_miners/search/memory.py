@@ -40,7 +40,8 @@ def _pointer_to(element: Any) -> Callable[..., Any]:
 
 
 uint8s, int32s, int64s = (
-    _pointer_to(types.CPointer(kind)) for kind in (types.uint8, types.int32, types.int64)
+    _pointer_to(types.CPointer(kind))  # type: ignore[no-untyped-call]
+    for kind in (types.uint8, types.int32, types.int64)
 )
 
 

@@ -13,6 +13,8 @@ from taskrec.storage.executor import Executor, Partition, Result, ThreadExecutor
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
+FEW_PARTITIONS = 4
+
 
 class SparkExecutor:
     def __init__(self, context: "SparkContext") -> None:
@@ -24,11 +26,12 @@ class SparkExecutor:
         from pyspark import StorageLevel
 
         tasks = self._context.parallelize(partitions, max(len(partitions), 1))
-        results = tasks.map(partial(_result_or_error, function)).persist(StorageLevel.DISK_ONLY)
+        results = tasks.map(partial(_result_or_error, function))
         try:
-            # All partitions run at once and wait on the workers' disks, so the driver holds one at a time.
-            results.count()
-            for result in results.toLocalIterator():
+            if is_large := len(partitions) > FEW_PARTITIONS:
+                # All run at once and wait on the workers' disks, so that the driver holds one at a time.
+                results.persist(StorageLevel.DISK_ONLY).count()
+            for result in results.toLocalIterator() if is_large else results.collect():
                 if isinstance(result, TaskrecError):
                     raise result
                 yield result
