@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from taskrec.arrays import Array, Bools, Floats, Ids, Longs, rows_of
+from taskrec.arrays import Array, Bools, Ids, offsets_of, rows_of
 from taskrec.ranking.counts import Counts
 from taskrec.ranking.forest import Forest
+from taskrec.ranking.network import Network
 from taskrec.ranking.pool import Pool
-from taskrec.ranking.ranker import Expectation, score_sessions
+from taskrec.ranking.ranker import Expectation, Options, Scorer
+from taskrec.ranking.rows import Rows
 from taskrec.ranking.scoring import Scored
 from taskrec.ranking.timeline import Past, excerpts, step_starts
 from taskrec.sessions import NONE, SERVED_EVENTS, Partition, Sessions
@@ -16,7 +18,6 @@ from taskrec.sessions import NONE, SERVED_EVENTS, Partition, Sessions
 CASES_PER_SESSION = 100
 EMPTY_SHARE, ANONYMOUS_SHARE = 0.1, 0.05
 """Some cases have no earlier event, and some have their user hidden, since requests come so too."""
-NEGATIVES = 14
 
 
 @dataclass(frozen=True)
@@ -53,32 +54,22 @@ class Sampler:
         ]
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The target and some other candidates of each case whose candidates hold its target."""
+def rows_for(
+    counts: Counts, expectation: Expectation, rivals: float, batch: tuple[Sessions, Ids]
+) -> tuple[Rows, Ids]:
+    """Rows for each case's target and about `rivals` other candidates; and the targets that were no candidate.
 
-    lengths: Longs
-    features: Floats
-    starts: Floats
-    """The score that the trees add to: the blend, less the logarithm of the chance to be drawn."""
-    labels: Bools
-    missed: Ids
-    """The targets of the other cases."""
-
-
-def rows_for(counts: Counts, expectation: Expectation, batch: tuple[Sessions, Ids]) -> Rows:
-    """Draws likely candidates more often. Correcting every row's score for that keeps the softmax unbiased."""
+    Likely candidates are drawn more often. Correcting each row's score for that keeps the softmax unbiased.
+    """
     cases, targets = batch
     scored = Scored.empty(len(cases))
-    score_sessions(counts, Forest.of([]), expectation, cases, None, None, Pool.empty(), scored)
+    Scorer(counts, Network.empty(), Forest.of([]), expectation).score(cases, Options(), Pool.empty(), scored)
     labels = scored.items == targets[:, None]
-    found = labels.any(axis=1)
-    weights = np.exp(scored.scores[found] / 2)
-    chances = np.minimum(NEGATIVES * weights / weights.sum(axis=1, keepdims=True), 1)
-    drawn = labels[found] | (np.random.default_rng(targets).random(chances.shape) < chances)
-    rows, columns = np.nonzero(drawn)
-    case = np.flatnonzero(found)[rows]
-    starts = scored.scores[case, columns] - np.log(chances[rows, columns])
-    return Rows(
-        drawn.sum(axis=1), scored.features[case, :, columns], starts, labels[case, columns], targets[~found]
-    )
+    weights = np.exp(scored.scores / 2)
+    chances = np.minimum(rivals * weights / (weights.sum(axis=1, keepdims=True) + 1e-30), 1)
+    drawn = labels | (np.random.default_rng(targets).random(chances.shape) < chances)
+    case, column = np.nonzero(drawn)
+    starts = scored.scores[drawn] - np.log(chances[drawn])
+    lengths = drawn.sum(axis=1)
+    rows = Rows(offsets_of(lengths[lengths > 0]), scored.features[case, :, column], starts, labels[drawn])
+    return rows, targets[~labels.any(axis=1)]

@@ -10,6 +10,7 @@ from scipy import sparse
 from taskrec.arrays import (
     Array,
     Arrays,
+    Bools,
     Floats,
     Hashes,
     Ids,
@@ -42,23 +43,26 @@ class Nesting:
     by_steps: bool
     groups: Ids
     demands: Ids
-    place_groups: Ids
     place_demands: Ids
+    clear_demands: Ids
 
     @classmethod
     def of(cls, levels: Levels, by_steps: bool) -> "Nesting":
-        clear = np.append(levels.clear_demands, False)[levels.place_demands]
-        demands = np.where(clear, levels.place_demands, NONE).astype(np.int32)
-        if by_steps:
-            groups = (levels.place_demands + 1).astype(np.int32)
-            return cls(by_steps, groups, demands, groups, demands)
-        places = np.array(levels.link_places, np.int32)
-        return cls(by_steps, places, demands[places], np.arange(len(demands), dtype=np.int32), demands)
+        clear = np.append(NONE, np.where(levels.clear_demands, np.arange(len(levels.clear_demands)), NONE))
+        groups = levels.place_demands + 1 if by_steps else levels.link_places
+        demands = clear[groups if by_steps else levels.place_demands[groups] + 1]
+        return cls(
+            by_steps, *(each.astype(np.int32) for each in (groups, demands, levels.place_demands, clear))
+        )
 
     @property
     def start(self) -> int:
         """The group that stands for a session's start."""
-        return int(self.place_groups.max(initial=NONE)) + 1
+        return len(self.clear_demands if self.by_steps else self.place_demands)
+
+    @property
+    def clear_places(self) -> Bools:
+        return np.asarray(self.clear_demands[self.place_demands + 1] != NONE)
 
 
 def latest_sessions(partitions: Sequence[Partition], past: Past, executor: Executor) -> Sessions:
@@ -83,8 +87,8 @@ def count_level(
     executor: Executor,
     work: Folder,
 ) -> Counts:
-    size = len(nesting.groups)
-    tallies, histories = np.zeros((size, len(HALF_LIVES) + 2)), []
+    size = len(nesting.groups) + 1
+    tallies, histories = np.zeros((size, len(HALF_LIVES) + 5)), []
     for items, tally, history in executor.map(partial(_tally, past), partitions):
         tallies[items] += tally
         histories.append(history)
@@ -105,7 +109,7 @@ def count_level(
 
 
 def _tally(past: Past, partition: Partition) -> tuple[Array, Array, tuple[Hashes, Longs, Ids]]:
-    """The partition's items; their visits by each half-life, sessions and visitors; its users' histories."""
+    """The partition's items; their visits by half-life, habits, sessions and visitors; its users' histories."""
     sessions, ages = past.sessions(partition.load())
     offsets, items = trails_of(sessions, past.by_steps)
     known = items != NONE
@@ -119,7 +123,17 @@ def _tally(past: Past, partition: Partition) -> tuple[Array, Array, tuple[Hashes
     )
     visits = by_session[: len(sessions)].T @ np.exp2(-ages[:, None] / HALF_LIVES)
     holders = [np.bincount(matrix.indices, minlength=len(distinct)) for matrix in (by_session, by_visitor)]
-    return distinct, np.column_stack([visits, *holders]), _histories(sessions.users, offsets, items)
+    habits = [np.bincount(columns, marks[known], len(distinct)) for marks in _habits(offsets, items)]
+    return distinct, np.column_stack([visits, *habits, *holders]), _histories(sessions.users, offsets, items)
+
+
+def _habits(offsets: Longs, items: Ids) -> tuple[Bools, Bools, Bools]:
+    """Which visits end their session, which are A in the pattern A B A, and which are B."""
+    ends, detours = np.zeros(len(items) + 1, np.bool_), np.zeros(len(items), np.bool_)
+    ends[offsets] = True
+    ends = ends[1:]
+    detours[:-2] = (items[:-2] == items[2:]) & (items[2:] != NONE) & ~ends[:-2] & ~ends[1:-1]
+    return ends, detours, np.roll(detours, 1)
 
 
 def _histories(users: Hashes, offsets: Longs, items: Ids) -> tuple[Hashes, Longs, Ids]:
@@ -142,25 +156,26 @@ def _users(histories: list[tuple[Hashes, Longs, Ids]]) -> Arrays:
 
 
 def _popularity(tallies: Array, nesting: Nesting) -> Arrays:
-    visits, recent, trend, surge, sessions, visitors = tallies.T
+    visits, recent, trend, surge, ends, detours, bounces, sessions, visitors = tallies.T
     share, recent, trend, surge = (each / max(each.sum(), 1e-30) for each in (visits, recent, trend, surge))
+    groups, demands = np.append(nesting.groups, 0), np.append(nesting.demands, NONE)
     in_group, in_demand = (
-        recent / (np.bincount(owners, recent)[owners] + 1e-30)
-        for owners in (nesting.groups, nesting.demands + 1)
+        recent / (np.bincount(owners, recent)[owners] + 1e-30) for owners in (groups, demands + 1)
     )
     lifts = [each / (share + 1e-30) for each in (trend, surge)]
     habits = [(visits + 1) / (sessions + 1), (sessions + 1) / (visitors + 1)]
+    habits += [(each + 0.5) / (visits + 5) for each in (ends, detours, bounces)]
     return {
         "items": np.column_stack([visits, share, recent, *lifts, *habits, in_group, in_demand]).astype(
             np.float32
         ),
-        "shares": np.where(nesting.demands == NONE, 0, recent).astype(np.float32),
+        "shares": np.where(demands == NONE, 0, recent).astype(np.float32),
     }
 
 
 def _groups(offsets: Longs, items: Ids, nesting: Nesting, work: Folder) -> Arrays:
     """Counts pairs of a group and the next item, as trails of two with the groups numbered first."""
-    count, known = nesting.start + 1, items != NONE
+    count, known = nesting.start + 2, items != NONE
     offsets, items = keep_items(offsets, known), items[known]
     before = np.append(nesting.start, nesting.groups[items])
     before[offsets] = nesting.start

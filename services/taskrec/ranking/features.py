@@ -13,6 +13,8 @@ class Feature(IntEnum):
     SESSION_VISITS = auto()
     SESSION_DECAYED = auto()
     SESSION_FIRST = auto()
+    SESSION_SECOND_RECENCY = auto()
+    SESSION_RANK = auto()
     PAIRS_LAST_NEAR = auto()
     PAIRS_LAST_NEXT = auto()
     PAIRS_LAST_AFTER = auto()
@@ -25,7 +27,10 @@ class Feature(IntEnum):
     PAIRS_BEFORE = auto()
     PAIRS_FRESH = auto()
     PAIRS_FRESH_NEXT = auto()
-    PAIRS_PREVIOUS = auto()
+    PAIRS_PREVIOUS_NEXT = auto()
+    PAIRS_PREVIOUS_LATER = auto()
+    PAIRS_PREVIOUS_NEAR = auto()
+    PAIRS_EARLIER_LATER = auto()
     PAIRS_UNDECAYED = auto()
     PAIRS_WEIGHT = auto()
     PAIRS_SOURCES = auto()
@@ -61,6 +66,9 @@ class Feature(IntEnum):
     POPULARITY_SURGE = auto()
     POPULARITY_RETURNS = auto()
     POPULARITY_LOYALTY = auto()
+    POPULARITY_ENDS = auto()
+    POPULARITY_DETOURS = auto()
+    POPULARITY_BOUNCES = auto()
     POPULARITY_IN_GROUP = auto()
     POPULARITY_IN_DEMAND = auto()
     # Worked out for candidates only.
@@ -69,6 +77,7 @@ class Feature(IntEnum):
     PAIRS_COSINE = auto()
     PAIRS_REVERSE = auto()
     WALKS_LIFT = auto()
+    WALKS_SLOPE = auto()
     WALKS_BACK = auto()
     WALKS_BACK_TWO = auto()
     GROUP_IS_LAST = auto()
@@ -85,6 +94,10 @@ class Feature(IntEnum):
     SESSION_LAST_CLEAR = auto()
     SESSION_LAST_VISITS = auto()
     SESSION_LAST_RETURNS = auto()
+    SESSION_LAST_BOUNCES = auto()
+    SESSION_LAST_IS_RETURN = auto()
+    SESSION_PREVIOUS_VISITS = auto()
+    SESSION_MOST_VISITS = auto()
     USER_LENGTH = auto()
     USER_VARIETY = auto()
     USER_SUPPORT = auto()
@@ -104,28 +117,38 @@ class Vote(IntEnum):
     """Likewise, for all the items round it."""
 
 
+CANDIDATES = 96
+"""A multiple of every vector width."""
 FEATURES = len(Feature)
 SIGNALS = int(Feature.POPULARITY_VISITS)
 ITEM_FEATURES = Feature.BLEND_SCORE - SIGNALS
 FIRST_SHARED = int(Feature.SESSION_LENGTH)
+SOURCE_OF = [feature.name.partition("_")[0].lower() for feature in Feature]
+SOURCES = sorted(set(SOURCE_OF))
 
 _BLEND = {
-    Feature.SESSION_DECAYED: 0.1,
-    Feature.SESSION_NEXT: 0.05,
-    Feature.PAIRS_LAST_NEXT: 0.2,
-    Feature.PAIRS_LAST_FRESH: 0.05,
-    Feature.PAIRS_AFTER: 0.1,
-    Feature.PAIRS_NEAR: 0.1,
-    Feature.WALKS_TWO: 0.1,
-    Feature.WALKS_THREE: 0.1,
-    Feature.GROUP_NEXT: 0.02,
-    Feature.USER_DECAYED: 0.1,
-    Feature.USER_NEXT: 0.1,
-    Feature.USER_SECOND: 0.1,
-    Feature.NEIGHBOURS_SECOND: 0.2,
-    Feature.NEIGHBOURS_ALIKE_NEAR: 0.05,
+    Feature.SESSION_DECAYED: 0.12,
+    Feature.SESSION_ALIKE_NEXT: 0.04,
+    Feature.PAIRS_LAST_NEXT: 0.16,
+    Feature.PAIRS_LAST_BEFORE: 0.04,
+    Feature.PAIRS_LAST_FRESH: 0.03,
+    Feature.PAIRS_NEAR: 0.04,
+    Feature.PAIRS_AFTER: 0.04,
+    Feature.PAIRS_FRESH: 0.05,
+    Feature.PAIRS_FRESH_NEXT: 0.05,
+    Feature.WALKS_TWO: 0.12,
+    Feature.WALKS_THREE: 0.14,
+    Feature.GROUP_NEXT: 0.04,
+    Feature.USER_DECAYED: 0.05,
+    Feature.USER_AFTER: 0.04,
+    Feature.USER_NEXT: 0.06,
+    Feature.USER_SECOND: 0.06,
+    Feature.NEIGHBOURS_SECOND: 0.08,
+    Feature.NEIGHBOURS_ALIKE_NEXT: 0.06,
 }
 BLEND = np.array([_BLEND.get(feature, 0) for feature in Feature][:SIGNALS], np.float32)
 """The fixed mixture that picks the candidates. Trees correct it, and without trees it is the answer."""
 PRIOR = 0.01
 """The weight in that mixture of each of popularity, tasks and contexts."""
+OTHER = 0.1
+"""The weight, beside the candidates' own, of the outcome that none of them comes next."""

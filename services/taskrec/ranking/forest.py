@@ -7,12 +7,11 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from taskrec.arrays import Array, Floats
+from taskrec.ranking.features import CANDIDATES
 from taskrec.ranking.pool import step
 
 LEAVES = 32
 ALL_LEAVES = (1 << LEAVES) - 1
-CANDIDATES = 96
-"""A multiple of every vector width."""
 
 
 class Forest(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from taskrec.arrays import Array, Floats, Ids, Longs
 from taskrec.pairs import id_of, sort_best, sort_key
-from taskrec.ranking.features import FEATURES, SIGNALS
+from taskrec.ranking.features import CANDIDATES, FEATURES, SIGNALS
 from taskrec.sessions import NONE, SERVED_EVENTS
 
 HASH_BITS = 14
@@ -23,7 +23,7 @@ inlined = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline
 
 
 class Pool(NamedTuple):
-    """One thread's working memory. All but the first five arrays have a row for each slot."""
+    """One thread's working memory. All but the first six arrays have a row for each slot."""
 
     used: Longs
     table: Array
@@ -32,7 +32,9 @@ class Pool(NamedTuple):
     shared: Floats
     """The features that all candidates share."""
     trail: Ids
-    """The session: rows of items, groups and the demands of steps."""
+    """Rows of the session's items, groups and demands of steps; and of new items' groups and demands."""
+    layers: Floats
+    """The network's values: two buffers of [units, CANDIDATES]."""
     items: Ids
     signals: Floats
     origins: Ids
@@ -50,7 +52,8 @@ class Pool(NamedTuple):
             table=np.zeros(1 << HASH_BITS, np.uint16),
             scales=np.zeros(SIGNALS, np.float32),
             shared=np.zeros(FEATURES, np.float32),
-            trail=np.zeros((3, SERVED_EVENTS), np.int32),
+            trail=np.zeros((5, SERVED_EVENTS), np.int32),
+            layers=np.zeros((2, FEATURES + 3, CANDIDATES), np.float32),
             items=np.zeros(SLOTS, np.int32),
             signals=np.zeros((SLOTS, SIGNALS), np.float32),
             origins=np.zeros(SLOTS, np.int32),

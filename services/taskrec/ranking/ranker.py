@@ -9,14 +9,16 @@ import numpy as np
 from taskrec.arrays import Array, Arrays, Bools, Floats, Ids, prefixed, under
 from taskrec.contexts import ContextModel
 from taskrec.ranking.counts import Counts
-from taskrec.ranking.features import Feature
+from taskrec.ranking.features import OTHER, SOURCES, Feature
 from taskrec.ranking.forest import Forest
+from taskrec.ranking.network import Network
 from taskrec.ranking.pool import Pool
 from taskrec.ranking.scoring import Scored, score_cases
 from taskrec.sessions import NONE, Levels, Sessions
 
 Level = Literal["places", "links"]
 LEVELS: tuple[Level, ...] = ("places", "links")
+POPULAR_CASES = 20
 _ALL_OPEN, _NOTHING = np.empty(0, np.uint8), np.empty(0, np.int32)
 
 
@@ -27,15 +29,19 @@ class Options(NamedTuple):
     """A uint8 for each item: 0 never, 1 only if in this session or this user's history, 2 to anyone."""
     excluded: Ids | None = None
     explain: bool = False
+    new_demands: Ids | None = None
+    """A session may number the links and places that the model has not seen on from the known ones, and
+    they are then candidates, open to it. This holds the demand of each new place, or `NONE`."""
 
 
 class Ranking(NamedTuple):
-    """At most `CANDIDATES` items, best first. What the probabilities leave of 1 is the chance of any other."""
+    """Up to `CANDIDATES` items, best first. What the probabilities leave of 1 is for all other items."""
 
     items: Ids
     probabilities: Floats
     own: Bools
     """Whether the item is in this session or in this user's history."""
+    demands: Ids
     origins: Ids | None = None
     """With `explain`, the session's item that gave most to this one, or `NONE`."""
     from_history: Bools | None = None
@@ -65,23 +71,42 @@ class Expectation:
         return self.model.next_actions(sessions.offsets, sessions.actions) @ self.action_demands
 
 
-def score_sessions(
-    counts: Counts,
-    forest: Forest,
-    expectation: Expectation,
-    sessions: Sessions,
-    openness: Array | None,
-    excluded: Ids | None,
-    pool: Pool,
-    scored: Scored,
-) -> None:
-    items = sessions.places if counts.by_steps else sessions.links
-    cases = (sessions.offsets, items, sessions.places, sessions.users, expectation.after(sessions))
-    openness, excluded = (
-        _ALL_OPEN if openness is None else openness,
-        _NOTHING if excluded is None else excluded,
-    )
-    score_cases(counts, forest, cases, openness, excluded, pool, scored)
+class Scorer(NamedTuple):
+    """All that one level needs."""
+
+    counts: Counts
+    network: Network
+    forest: Forest
+    expectation: Expectation
+
+    @classmethod
+    def of(cls, arrays: Arrays, expectation: Expectation) -> "Scorer":
+        stored = under("counts", arrays)
+        counts = Counts(bool(stored.pop("by_steps")[0]), **stored)
+        return cls(
+            counts, Network(**under("network", arrays)), Forest(**under("forest", arrays)), expectation
+        )
+
+    def score(self, sessions: Sessions, options: Options, pool: Pool, scored: Scored) -> None:
+        items = sessions.places if self.counts.by_steps else sessions.links
+        new_demands = _NOTHING if options.new_demands is None else options.new_demands
+        contexts = self.expectation.after(sessions)
+        cases = (sessions.offsets, items, sessions.places, sessions.users, contexts, new_demands)
+        openness = _ALL_OPEN if options.openness is None else options.openness
+        excluded = _NOTHING if options.excluded is None else options.excluded
+        score_cases(self.counts, self.network, self.forest, cases, openness, excluded, pool, scored)
+
+    def rank(self, session: Sessions, options: Options) -> Ranking:
+        scored = _memory.scored
+        self.score(session, options, _memory.pool, scored)
+        weights = np.exp(scored.scores[0])
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        features = scored.features[0]
+        from_history = features[Feature.USER_VISITS][order] > 0
+        own = from_history | (features[Feature.SESSION_VISITS][order] > 0)
+        reasons = (scored.origins[0][order], from_history) if options.explain else ()
+        probabilities = weights[order] / (weights.sum() + OTHER)
+        return Ranking(scored.items[0][order], probabilities, own, scored.demands[0][order], *reasons)
 
 
 class _Memory(threading.local):
@@ -92,36 +117,30 @@ class _Memory(threading.local):
 _memory = _Memory()
 
 
-class _Level:
-    def __init__(self, arrays: Arrays) -> None:
-        counts = under("counts", arrays)
-        self.counts = Counts(bool(counts.pop("by_steps")[0]), **counts)
-        self.forest = Forest(**under("forest", arrays))
-        self.covered = float(arrays["covered"][0])
-        self.gains = arrays["gains"]
-
-
 class Ranker:
     """Reads what `train_ranker` made. Threads may share it."""
 
     def __init__(self, arrays: Arrays, levels: Levels) -> None:
-        self._levels = {level: _Level(under(level, arrays)) for level in LEVELS}
-        self._expectation = Expectation.of(under("contexts", arrays))
-        self._place_demands = levels.place_demands
-        self._other_demands = arrays["places.other_demands"]
+        expectation = Expectation.of(under("contexts", arrays))
+        self._levels = {level: Scorer.of(under(level, arrays), expectation) for level in LEVELS}
+        self._gains = {level: arrays[f"{level}.gains"] for level in LEVELS}
+        # Places that are no candidates share out as training's missed targets did, or else by popularity.
+        missed, shares = arrays["places.missed"], self._levels["places"].counts.shares[:-1]
+        others = missed + POPULAR_CASES * np.bincount(levels.place_demands + 1, shares, len(missed) + 1)[1:]
+        self._other_demands = others / (others.sum() or 1)
 
     def places(self, session: Sessions, options: Options) -> Ranking:
         """The next step of one session."""
-        return self._rank(self._levels["places"], session, options)
+        return self._levels["places"].rank(session, options)
 
     def links(self, session: Sessions, options: Options) -> Ranking:
         """The next visit of one session."""
-        return self._rank(self._levels["links"], session, options)
+        return self._levels["links"].rank(session, options)
 
     def demands(self, places: Ranking) -> Floats:
         """The probability of each demand, from an unfiltered ranking of places. Only clear ones have any."""
         others = self._other_demands
-        ranked = np.bincount(self._place_demands[places.items], places.probabilities, len(others))
+        ranked = np.bincount(places.demands, places.probabilities, len(others))
         return np.asarray(ranked + max(1 - ranked.sum(), 0) * others, np.float32)
 
     def history(self, user: int, level: Level) -> Ids:
@@ -134,22 +153,6 @@ class Ranker:
         return np.unique(items[items > NONE])
 
     def gains(self, level: Level) -> dict[str, float]:
-        """Each source's share of what the trees gained. Empty where the log was too small for trees."""
-        gains = self._levels[level].gains
-        shares: dict[str, float] = {}
-        for feature in Feature if gains.any() else ():
-            source = feature.name.partition("_")[0].lower()
-            shares[source] = shares.get(source, 0) + float(gains[feature] / gains.sum())
-        return shares
-
-    def _rank(self, level: _Level, session: Sessions, options: Options) -> Ranking:
-        scored, filters = _memory.scored, (options.openness, options.excluded)
-        score_sessions(level.counts, level.forest, self._expectation, session, *filters, _memory.pool, scored)
-        weights = np.exp(scored.scores[0])
-        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-        probabilities = weights[order] * (level.covered / (weights.sum() or 1))
-        features = scored.features[0]
-        from_history = features[Feature.USER_VISITS][order] > 0
-        own = from_history | (features[Feature.SESSION_VISITS][order] > 0)
-        reasons = (scored.origins[0][order], from_history) if options.explain else ()
-        return Ranking(scored.items[0][order], probabilities, own, *reasons)
+        """Each source's share of the loss that shuffling it adds. Empty if the log was too small to learn."""
+        gains = self._gains[level]
+        return dict(zip(SOURCES, gains.tolist(), strict=True)) if gains.any() else {}

@@ -8,25 +8,27 @@ import numpy as np
 from taskrec.arrays import Array, Floats, Hashes, Ids, Longs
 from taskrec.ranking import sources
 from taskrec.ranking.counts import NEAR, Counts
-from taskrec.ranking.features import BLEND, FEATURES, FIRST_SHARED, ITEM_FEATURES, PRIOR, SIGNALS
+from taskrec.ranking.features import BLEND, CANDIDATES, FEATURES, FIRST_SHARED, ITEM_FEATURES, PRIOR, SIGNALS
 from taskrec.ranking.features import Feature as F
-from taskrec.ranking.forest import CANDIDATES, Forest, add_trees
-from taskrec.ranking.pool import NOWHERE, OPTIONS, Pool, clear, find, meet, pick_best, step
+from taskrec.ranking.forest import Forest, add_trees
+from taskrec.ranking.network import Network, add_network
+from taskrec.ranking.pool import NOWHERE, OPTIONS, Pool, clear, find, inlined, meet, pick_best, step
 from taskrec.sessions import NONE, SERVED_EVENTS
 
 NEVER, OWN, ANYONE = range(3)
 """To whom an item is open."""
-ITEMS, GROUPS, DEMANDS = range(3)
-VISITS, SHARE, RETURNS, IN_GROUP = (
-    F[f"POPULARITY_{name}"] - SIGNALS for name in ("VISITS", "SHARE", "RETURNS", "IN_GROUP")
-)
+ITEMS, GROUPS, DEMANDS, NEW_GROUPS, NEW_DEMANDS = range(5)
+VISITS, RETURNS, BOUNCES = (F[f"POPULARITY_{name}"] - SIGNALS for name in ("VISITS", "RETURNS", "BOUNCES"))
 BACK_WIDTH = 32
+STAYING = 1e-4
+"""The next step is never at the current place, which is still listed, far down."""
 
 
 class Scored(NamedTuple):
     """The candidates of some cases, as [cases, CANDIDATES]. Where there are fewer, the rest are `NONE`."""
 
     items: Ids
+    demands: Ids
     origins: Ids
     scores: Floats
     """Logarithms of unnormalised probabilities."""
@@ -37,37 +39,38 @@ class Scored(NamedTuple):
     def empty(cls, cases: int) -> "Scored":
         shape = (cases, CANDIDATES)
         features = np.zeros((cases, FEATURES, CANDIDATES), np.float32)
-        return cls(
-            np.empty(shape, np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32), features
-        )
+        items, demands, origins = np.empty((3, *shape), np.int32)
+        return cls(items, demands, origins, np.empty(shape, np.float32), features)
 
 
 @numba.njit(cache=True, **OPTIONS)
 def score_cases(
     counts: Counts,
+    network: Network,
     forest: Forest,
-    cases: tuple[Longs, Ids, Ids, Hashes, Floats],
+    cases: tuple[Longs, Ids, Ids, Hashes, Floats, Ids],
     openness: Array,
     excluded: Ids,
     pool: Pool,
     scored: Scored,
 ) -> None:
-    """Fills `scored`. An empty `openness` opens every item.
+    """Fills `scored`. Items past the end of `openness` are open.
 
-    `cases` is the sessions' offsets, items, places and users, and the contexts' [cases, demands].
+    `cases` is the sessions' offsets, items, places and users, the contexts' [cases, demands], and
+    `Options.new_demands`.
     """
-    offsets, items, places, users, contexts = cases
+    offsets, items, places, users, contexts, new_demands = cases
     for case in range(len(users)):
         clear(pool)
         events = slice(max(offsets[case], offsets[case + 1] - SERVED_EVENTS), offsets[case + 1])
-        length, known, group = _read_session(pool, counts, items[events], places[events])
+        length, known, group = _read_session(pool, counts, items[events], places[events], new_demands)
         trail = pool.trail[ITEMS, :known]
         sources.add_session(pool, trail)
         distinct = pool.used[0] - 1
         _describe_session(pool, counts, length, known, distinct)
         first, end = _user_span(counts, users[case])
         sources.add_user(pool, trail, counts.histories[first:end])
-        sources.add_group(pool, counts, group)
+        sources.add_group(pool, counts, min(group, len(counts.group_offsets) - 2))
         _add_popular(pool, counts, openness, excluded)
         sources.add_pairs(pool, counts, distinct)
         sources.add_neighbours(pool, counts, trail)
@@ -80,8 +83,10 @@ def score_cases(
         for rank in range(found):
             slot = pool.spare[rank]
             scored.items[case, rank], scored.origins[case, rank] = pool.items[slot], pool.origins[slot]
+            scored.demands[case, rank] = _nest(pool, counts, pool.items[slot])[1]
             _describe(pool, counts, slot, features[:, rank])
             scores[rank] = _relate(pool, counts, slot, length, group, contexts[case], features[:, rank])
+        add_network(network, features, pool.layers, scores)
         add_trees(forest, features, pool.spare.view(np.uint32), scores)
 
 
@@ -97,22 +102,41 @@ def _user_span(counts: Counts, user: np.uint64) -> tuple[int, int]:
 
 
 @step
-def _read_session(pool: Pool, counts: Counts, items: Ids, places: Ids) -> tuple[int, int, int]:
-    """Fills `pool.trail`. Gives its length, its length up to the last known item, and the last group."""
-    length, known, last_group = 0, 0, len(counts.group_offsets) - 2
+def _read_session(
+    pool: Pool, counts: Counts, items: Ids, places: Ids, new_demands: Ids
+) -> tuple[int, int, int]:
+    """Fills `pool.trail`. Gives its length, its length up to the last item, and the last group."""
+    start, known_places = len(counts.group_offsets) - 3, len(counts.place_demands)
+    length, known, last_group = 0, 0, start
     for event in range(len(items)):
-        item, place = items[event], places[event]
+        item, place = np.int64(items[event]), np.int64(places[event])
         new_step = event == 0 or place != places[event - 1]
-        if new_step or not counts.by_steps:
-            seen = item != NONE and counts.items[item, VISITS] > 0
-            pool.trail[ITEMS, length] = item if seen else NONE
-            pool.trail[GROUPS, length] = pool.trail[DEMANDS, length] = NONE
-            if place != NONE:
-                last_group = pool.trail[GROUPS, length] = counts.place_groups[place]
-                pool.trail[DEMANDS, length] = counts.place_demands[place] if new_step else NONE
-            length += 1
-            known = length if seen else known
+        if counts.by_steps and not new_step:
+            continue
+        group, demand, new = NONE, NONE, item - len(counts.groups)
+        if NONE < place < known_places + len(new_demands):
+            is_new = place >= known_places
+            demand = new_demands[place - known_places] if is_new else counts.place_demands[place]
+            group = last_group = demand + 1 if counts.by_steps else place + is_new
+            demand = counts.clear_demands[demand + 1]
+        if new >= SERVED_EVENTS:
+            item = np.int64(NONE)
+        elif new >= 0:
+            pool.trail[NEW_GROUPS, new], pool.trail[NEW_DEMANDS, new] = group, demand
+        pool.trail[ITEMS, length], pool.trail[GROUPS, length] = item, group
+        pool.trail[DEMANDS, length] = demand if new_step else NONE
+        length += 1
+        known = known if item == NONE else length
     return length, known, last_group
+
+
+@inlined
+def _nest(pool: Pool, counts: Counts, item: int) -> tuple[int, int]:
+    """The item's group, and its demand if that is clear."""
+    new = item - len(counts.groups)
+    if new < 0:
+        return counts.groups[item], counts.demands[item]
+    return pool.trail[NEW_GROUPS, new], pool.trail[NEW_DEMANDS, new]
 
 
 @step
@@ -120,13 +144,20 @@ def _describe_session(pool: Pool, counts: Counts, length: int, known: int, disti
     shared = pool.shared
     shared[F.SESSION_LENGTH], shared[F.SESSION_UNKNOWN] = length, length - known
     if known:
-        last = pool.trail[ITEMS, known - 1]
+        last = sources.row_of(counts, pool.items[1])
         shared[F.SESSION_VARIETY], shared[F.SESSION_LAST_CLEAR] = (
             distinct / known,
-            counts.demands[last] != NONE,
+            _nest(pool, counts, pool.items[1])[1] != NONE,
         )
         shared[F.SESSION_LAST_VISITS] = counts.items[last, VISITS]
         shared[F.SESSION_LAST_RETURNS] = counts.items[last, RETURNS]
+        shared[F.SESSION_LAST_BOUNCES] = counts.items[last, BOUNCES]
+        shared[F.SESSION_LAST_IS_RETURN] = pool.signals[1, F.SESSION_SECOND_RECENCY]
+    for slot in range(distinct, 1, -1):
+        shared[F.SESSION_PREVIOUS_VISITS] = visits = counts.items[
+            sources.row_of(counts, pool.items[slot]), VISITS
+        ]
+        shared[F.SESSION_MOST_VISITS] = max(shared[F.SESSION_MOST_VISITS], visits)
 
 
 @step
@@ -134,7 +165,7 @@ def _add_popular(pool: Pool, counts: Counts, openness: Array, excluded: Ids) -> 
     """Enough of the most popular open items to fill the list, however narrow the filter."""
     missing = CANDIDATES + len(excluded)
     for item in range(len(counts.demands)):
-        if (len(openness) == 0 or openness[item] == ANYONE) and counts.demands[item] != NONE:
+        if (item >= len(openness) or openness[item] == ANYONE) and counts.shares[item] > 0:
             meet(pool, item)
             missing -= 1
             if missing == 0:
@@ -149,13 +180,17 @@ def _choose(pool: Pool, counts: Counts, openness: Array, excluded: Ids) -> int:
         weights[signal] = BLEND[signal] * pool.scales[signal]
     for slot in range(1, pool.used[0]):
         item, signals = pool.items[slot], pool.signals[slot]
-        score = np.float32(PRIOR * counts.shares[item] + 1e-12)
+        share = counts.shares[sources.row_of(counts, item)]
+        score = np.float32(PRIOR * share + 1e-12)
         for signal in range(SIGNALS):
             score += weights[signal] * signals[signal]
-        score *= np.float32(counts.shares[item] > 0)
+        is_clear = _nest(pool, counts, item)[1] != NONE if signals[F.SESSION_VISITS] else share > 0
+        score *= np.float32(is_clear)
         best = max(best, score)
         needed = OWN if signals[F.SESSION_VISITS] + signals[F.USER_VISITS] > 0 else ANYONE
-        pool.scores[slot] = score if len(openness) == 0 or openness[item] >= needed else 0
+        pool.scores[slot] = score if item >= len(openness) or openness[item] >= needed else 0
+    if counts.by_steps and pool.shared[F.SESSION_UNKNOWN] == 0 < pool.shared[F.SESSION_LENGTH]:
+        pool.scores[1] *= STAYING
     for item in excluded:
         pool.scores[find(pool, item)] = 0
     pool.shared[F.BLEND_OF_BEST] = best
@@ -165,7 +200,7 @@ def _choose(pool: Pool, counts: Counts, openness: Array, excluded: Ids) -> int:
 @step
 def _describe(pool: Pool, counts: Counts, slot: int, features: Floats) -> None:
     """The features that come from the pool and the counts."""
-    item = pool.items[slot]
+    item = sources.row_of(counts, pool.items[slot])
     for signal in range(SIGNALS):
         features[signal] = pool.signals[slot, signal] * pool.scales[signal]
     for column in range(ITEM_FEATURES):
@@ -181,6 +216,7 @@ def _describe(pool: Pool, counts: Counts, slot: int, features: Floats) -> None:
             two += counts.pair_weights[entry, NEAR] * pool.signals[other, F.WALKS_THREE]
     features[F.WALKS_BACK], features[F.WALKS_BACK_TWO] = one / total, two / total * pool.scales[F.WALKS_THREE]
     features[F.WALKS_LIFT] = features[F.WALKS_THREE] / np.sqrt(total)
+    features[F.WALKS_SLOPE] = features[F.WALKS_THREE] / (features[F.WALKS_TWO] + 1e-4)
     features[F.PAIRS_COSINE] = features[F.PAIRS_WEIGHT] / np.sqrt(total)
     features[F.PAIRS_REVERSE] = features[F.PAIRS_WEIGHT] / total
     features[F.BLEND_OF_BEST] = pool.scores[slot] / pool.shared[F.BLEND_OF_BEST]
@@ -191,8 +227,7 @@ def _relate(
     pool: Pool, counts: Counts, slot: int, length: int, last_group: int, contexts: Floats, features: Floats
 ) -> float:
     """The features of the item's group and demand. Gives the logarithm of the whole blend."""
-    item = pool.items[slot]
-    group, demand = counts.groups[item], counts.demands[item]
+    group, demand = _nest(pool, counts, pool.items[slot])
     in_group, in_demand, tasks, last_task, all_tasks = 0.0, 0.0, 0.0, 0.0, 1e-9
     for at in range(length):
         in_group = in_group * sources.DECAY + (pool.trail[GROUPS, at] == group)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from taskrec.arrays import Ids
-from taskrec.ranking.counts import BREAK, NEAR, NEXT, SMOOTHING, Counts
-from taskrec.ranking.features import BLEND, SIGNALS, Vote
+from taskrec.ranking.counts import AFTER, BREAK, NEAR, NEXT, SMOOTHING, Counts
+from taskrec.ranking.features import BLEND, Vote
 from taskrec.ranking.features import Feature as F
 from taskrec.ranking.pool import NOWHERE, Pool, credit, inlined, meet, pick_best, step
 from taskrec.sessions import NONE
@@ -13,11 +13,17 @@ SOURCE_ITEMS = 12
 """So many of the session's latest distinct items have their pairs read."""
 WALK_SEEDS, WALK_WIDTH = 32, 48
 VOTERS, VOTE_REACH = 48, 5
+EARLIER_ITEMS = 3
 MEMBERS = 16
 DECAY = 0.75
 USER_DECAY = 0.995
 COLUMNS = len(SMOOTHING)
-VISITS, RETURNS = F.POPULARITY_VISITS - SIGNALS, F.POPULARITY_RETURNS - SIGNALS
+
+
+@inlined
+def row_of(counts: Counts, item: int) -> int:
+    """The row of the tables for an item, which may be new."""
+    return min(item, len(counts.groups))
 
 
 @step
@@ -28,7 +34,10 @@ def add_session(pool: Pool, trail: Ids) -> None:
         item = trail[len(trail) - 1 - age]
         if item != NONE:
             signals = pool.signals[meet(pool, item)]
-            signals[F.SESSION_RECENCY] = max(signals[F.SESSION_RECENCY], 1 / (1 + age))
+            if signals[F.SESSION_VISITS] == 0:
+                signals[F.SESSION_RECENCY], signals[F.SESSION_RANK] = 1 / (1 + age), 1 / (pool.used[0] - 1)
+            elif signals[F.SESSION_VISITS] == 1:
+                signals[F.SESSION_SECOND_RECENCY] = 1 / (1 + age)
             signals[F.SESSION_VISITS] += 1
             signals[F.SESSION_DECAYED] += weight
             signals[F.SESSION_FIRST] = 1 / (len(trail) - age)
@@ -37,7 +46,7 @@ def add_session(pool: Pool, trail: Ids) -> None:
     pool.scales[F.SESSION_DECAYED] = 1 / max(total, 1)
     for at in range(len(trail) - 1):
         if trail[at] == trail[-1] != NONE:
-            _vote(pool, trail, trail, at, F.SESSION_NEXT.value)
+            _vote(pool, trail, trail, at, F.SESSION_NEXT.value, 4 / (len(trail) - at))
     _share_votes(pool, F.SESSION_NEXT.value)
 
 
@@ -62,7 +71,7 @@ def add_user(pool: Pool, trail: Ids, history: Ids) -> None:
         total += weight
         weight *= USER_DECAY
         if len(trail) and history[at] == trail[-1] and voters < 2 * VOTERS:
-            _vote(pool, trail, history, at, F.USER_NEXT.value)
+            _vote(pool, trail, history, at, F.USER_NEXT.value, 8 / (8 + voters))
             voters += 1
     # An item gains from the session's items that came shortly before it, the rare ones most.
     heat, heat_total = 0.0, 0.0
@@ -83,11 +92,12 @@ def add_user(pool: Pool, trail: Ids, history: Ids) -> None:
 
 @step
 def add_neighbours(pool: Pool, counts: Counts, trail: Ids) -> None:
-    """Everybody's latest visits to the last item, and their latest visits to the last two in a row."""
+    """Everybody's latest visits to the last item: after the one before it, any, and soon after earlier ones."""
     if len(trail) == 0 or trail[-1] == NONE:
         return
     recent, before = counts.recent, trail[-2] if len(trail) > 1 else np.int32(BREAK)
-    start, end = counts.visit_offsets[trail[-1]], counts.visit_offsets[trail[-1] + 1]
+    last = row_of(counts, trail[-1])
+    start, end = counts.visit_offsets[last], counts.visit_offsets[last + 1]
     low, high = start, end
     while low < high:
         middle = (low + high) // 2
@@ -99,17 +109,26 @@ def add_neighbours(pool: Pool, counts: Counts, trail: Ids) -> None:
         at = np.int64(counts.visits_by_previous[index])
         if recent[at - 1] != before:
             break
-        _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value)
+        _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value, 1.0)
         pool.shared[F.NEIGHBOURS_SUPPORT] += 1
     for index in range(max(start, end - VOTERS), end):
         at = np.int64(counts.visits[index])
         if recent[at - 1] != before:
-            _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value)
+            _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value, 1.0)
+    for earlier in trail[max(len(trail) - 2 - EARLIER_ITEMS, 0) : max(len(trail) - 2, 0)]:
+        if NONE < earlier < len(counts.groups) and earlier != trail[-1] and earlier != before:
+            end = counts.visit_offsets[earlier + 1]
+            for index in range(max(counts.visit_offsets[earlier], end - VOTERS), end):
+                at = counts.visits[index] + 1
+                while at < counts.visits[index] + VOTE_REACH and BREAK != recent[at] != trail[-1]:
+                    at += 1
+                if recent[at] == trail[-1] and recent[at - 1] != before:
+                    _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value, 1.0)
     _share_votes(pool, F.NEIGHBOURS_NEXT.value)
 
 
 @step
-def _vote(pool: Pool, trail: Ids, store: Ids, at: int, column: int) -> None:
+def _vote(pool: Pool, trail: Ids, store: Ids, at: int, column: int, trust: float) -> None:
     """Adds the `Vote`s of the visit `store[at]`, and their sums to the `scales`."""
     first, end = at, at + 1
     while first > max(at - VOTE_REACH, 0) and store[first - 1] != BREAK:
@@ -123,7 +142,7 @@ def _vote(pool: Pool, trail: Ids, store: Ids, at: int, column: int) -> None:
             slot = slots[other - first] = meet(pool, store[other])
             if store[other] != store[at]:
                 alike += pool.signals[slot, F.SESSION_RECENCY]
-    alike *= alike
+    alike *= alike * trust
     for other in range(first, end):
         if other != at:
             weight = alike / (other - at) if other > at else alike / (2 * (at - other))
@@ -156,7 +175,7 @@ def add_pairs(pool: Pool, counts: Counts, distinct: int) -> None:
     for rank in range(sources):
         total += np.sqrt(pool.signals[1 + rank, F.SESSION_RECENCY]) * 0.9**rank
     for rank in range(sources):
-        source = pool.items[1 + rank]
+        source = row_of(counts, pool.items[1 + rank])
         weight = np.float32(np.sqrt(pool.signals[1 + rank, F.SESSION_RECENCY]) * 0.9**rank / total)
         for column in range(COLUMNS):
             shares[column] = 1 / (counts.pair_totals[source, column] + SMOOTHING[column])
@@ -171,8 +190,12 @@ def add_pairs(pool: Pool, counts: Counts, distinct: int) -> None:
                 for column in range(COLUMNS):
                     signals[F.PAIRS_LAST_NEAR + column] = pair[column] * shares[column]
                 given += pair[NEXT] * shares[NEXT] * BLEND[F.PAIRS_LAST_NEXT]
-            elif rank == 1:
-                signals[F.PAIRS_PREVIOUS] = near
+            else:
+                later = max(pair[AFTER] - pair[NEXT], 0) * shares[AFTER]
+                signals[F.PAIRS_EARLIER_LATER] += later / sources
+                if rank == 1:
+                    signals[F.PAIRS_PREVIOUS_NEXT] = pair[NEXT] * shares[NEXT]
+                    signals[F.PAIRS_PREVIOUS_LATER], signals[F.PAIRS_PREVIOUS_NEAR] = later, near
             signals[F.PAIRS_UNDECAYED] += np.sqrt(near) / sources
             signals[F.PAIRS_WEIGHT] += root * pair[NEAR]
             signals[F.PAIRS_SOURCES] += np.float32(1 / sources)

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from taskrec.arrays import Arrays, Floats, Ids, prefixed
 from taskrec.contexts import ContextModel
 from taskrec.plugin import Sequences
-from taskrec.ranking.cases import Rows, Sampler, rows_for
+from taskrec.ranking.cases import Sampler, rows_for
 from taskrec.ranking.counting import Nesting, count_level, latest_sessions
 from taskrec.ranking.counts import Counts
-from taskrec.ranking.features import FEATURES
-from taskrec.ranking.forest import CANDIDATES, Forest
-from taskrec.ranking.learning import fit_trees, forest_of
+from taskrec.ranking.learning import learn
 from taskrec.ranking.ranker import LEVELS, Expectation
+from taskrec.ranking.rows import Rows
 from taskrec.ranking.timeline import Past, Timeline, joined
 from taskrec.sessions import NONE, Levels, Partition
 from taskrec.storage.executor import Executor, ThreadExecutor
@@ -24,6 +24,8 @@ from taskrec.storage.folder import Folder
 MIN_CASES, MAX_CASES = 2000, 250_000
 FOLDS = 8
 """At most this many tenths of the log give cases, the latest first."""
+ROWS, RIVALS = 1_000_000, (12, 24)
+"""A case gets as many rival candidates, within these bounds, as make so many rows."""
 BATCH = 500
 CONTEXT_EVENTS = 300_000
 
@@ -64,8 +66,13 @@ def train_ranker(
         stored = counts._asdict() | {"by_steps": np.array([counts.by_steps])}
         arrays |= prefixed(level, learned | prefixed("counts", stored))
         report(1)
-    arrays["places.other_demands"] = _other_demands(arrays)
     return arrays | prefixed("contexts", expectation.arrays())
+
+
+class _Fold(NamedTuple):
+    sampler: Sampler
+    cases: float
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class _Log:
             self.partitions, past, latest, nesting, knowledge.task_matrix, self.executor, self.work
         )
         model = None
-        if len(np.unique(nesting.place_demands[nesting.place_demands != NONE])) > 1:
+        if len(np.unique(nesting.place_demands[nesting.clear_places])) > 1:
             latest = latest.take(np.flatnonzero(latest.offsets[-1] - latest.offsets[:-1] <= CONTEXT_EVENTS))
             sequences = Sequences(
                 latest.offsets, latest.actions, np.ones(len(latest), np.int64), len(knowledge.contexts)
@@ -92,60 +99,45 @@ class _Log:
             model = ContextModel.fit(sequences, knowledge.contexts)
         return counts, Expectation(model, np.array(knowledge.action_demands, np.float32))
 
-    def folds(self, nesting: Nesting) -> list[tuple[Sampler, float]]:
-        """The folds to learn from, with the share of their cases to draw; none if there are too few cases."""
-        folds: list[tuple[Sampler, float]] = []
+    def folds(self, nesting: Nesting) -> list[_Fold]:
+        """The folds to learn from; none if there are too few cases, or nothing to choose between."""
+        folds: list[_Fold] = []
         cases = 0.0
         choice = np.count_nonzero(nesting.demands != NONE) > 1 and self.timeline.events >= MIN_CASES
         while choice and len(folds) < FOLDS and cases < 0.9 * MAX_CASES:
             past = Past(self.timeline, (9 - len(folds)) / 10, nesting.by_steps)
-            sampler = Sampler(past, (10 - len(folds)) / 10, nesting.place_demands != NONE)
+            sampler = Sampler(past, (10 - len(folds)) / 10, nesting.clear_places)
             expected = sum(self.executor.map(sampler.expected, self.partitions))
-            folds.append((sampler, min((MAX_CASES - cases) / max(expected, 1), 1)))
-            cases += expected
+            wanted = min(MAX_CASES - cases, expected)
+            folds.append(_Fold(sampler, wanted, wanted / max(expected, 1)))
+            cases += wanted
         return folds if cases >= MIN_CASES else []
 
-    def rows(self, nesting: Nesting, sampler: Sampler, rate: float) -> Iterator[Rows]:
-        drawn = list(self.executor.map(partial(sampler.draw, rate), list(enumerate(self.partitions))))
-        cases, targets = (
-            joined([cases for cases, _ in drawn]),
-            np.concatenate([targets for _, targets in drawn]),
+    def rows(self, nesting: Nesting, fold: _Fold, rivals: float) -> Iterator[tuple[Rows, Ids]]:
+        drawn = list(
+            self.executor.map(partial(fold.sampler.draw, fold.rate), list(enumerate(self.partitions)))
         )
+        cases, targets = joined([cases for cases, _ in drawn]), np.concatenate([ids for _, ids in drawn])
         if len(cases):
             batches = np.array_split(np.arange(len(cases)), -(-len(cases) // BATCH))
-            describe = partial(rows_for, *self.count(nesting, sampler.past.cut))
+            describe = partial(rows_for, *self.count(nesting, fold.sampler.past.cut), rivals)
             # The sample is bounded and the counts are in this process, so this stays off the cluster.
             yield from ThreadExecutor().map(describe, [(cases.take(rows), targets[rows]) for rows in batches])
 
 
 def _learn(log: _Log, nesting: Nesting, report: Callable[[float], None]) -> Arrays:
     folds, batches = log.folds(nesting), list[Rows]()
+    rivals = float(np.clip(ROWS / (1 + sum(fold.cases for fold in folds)), *RIVALS))
+    missed = np.zeros(len(log.knowledge.task_matrix), np.int64)
     for done, fold in enumerate(folds):
         report(0.4 * done / len(folds))
-        batches += log.rows(nesting, *fold)
-    missed = np.concatenate([np.empty(0, np.int32), *(batch.missed for batch in batches)])
-    found = sum(len(batch.lengths) for batch in batches)
-    batches = [batch for batch in batches if len(batch.lengths)]
-    forest, gains = Forest.of([]), np.zeros(FEATURES)
-    if found >= MIN_CASES / 2 and len(batches) > 1:
-        booster = fit_trees(batches, lambda share: report(0.4 + 0.5 * share))
-        forest, gains = forest_of(booster), booster.feature_importance("gain")
-    everything = np.count_nonzero(nesting.demands != NONE) <= CANDIDATES and not len(missed)
-    covered = 1 if everything else (found + 9) / (found + len(missed) + 10)
-    missed_demands = np.bincount(nesting.demands[missed], minlength=len(log.knowledge.task_matrix))
-    learned = {"gains": gains, "covered": np.array([covered], np.float32), "missed": missed_demands}
-    return learned | prefixed("forest", forest._asdict())
+        for rows, targets in log.rows(nesting, fold, rivals):
+            batches.append(rows)
+            missed += np.bincount(nesting.demands[targets], minlength=len(missed))
+    return learn(batches, lambda share: report(0.4 + 0.5 * share)) | {"missed": missed}
 
 
 def _mirrors_places(log: _Log, levels: Levels, arrays: Arrays) -> bool:
     """Whether each place has one link and nearly every visit is a step, so that the places' trees serve."""
     steps = arrays["places.counts.items"][:, 0].sum(dtype=np.float64)
     return len(levels.link_places) == len(levels.place_sites) and bool(steps >= 0.99 * log.timeline.events)
-
-
-def _other_demands(arrays: Arrays) -> Floats:
-    """How the demands share the places that are not candidates: as missed targets did, or by popularity."""
-    demands, missed = arrays["places.counts.demands"], arrays["places.missed"]
-    clear = demands != NONE
-    weights = missed + 20 * np.bincount(demands[clear], arrays["places.counts.shares"][clear], len(missed))
-    return np.asarray(weights / (weights.sum() or 1), np.float32)
