@@ -57,7 +57,7 @@ class Sampler:
 def rows_for(
     counts: Counts, expectation: Expectation, rivals: float, batch: tuple[Sessions, Ids]
 ) -> tuple[Rows, Ids]:
-    """Rows for each case's target and about `rivals` other candidates; and the targets that were no candidate.
+    """Rows for each case's target and about `rivals` others; and the targets that were no candidate.
 
     Likely candidates are drawn more often. Correcting each row's score for that keeps the softmax unbiased.
     """
@@ -65,11 +65,10 @@ def rows_for(
     scored = Scored.empty(len(cases))
     Scorer(counts, Network.empty(), Forest.of([]), expectation).score(cases, Options(), Pool.empty(), scored)
     labels = scored.items == targets[:, None]
-    weights = np.exp(scored.scores / 2)
+    found, weights = labels.any(axis=1), np.exp(scored.scores / 2)
     chances = np.minimum(rivals * weights / (weights.sum(axis=1, keepdims=True) + 1e-30), 1)
-    drawn = labels | (np.random.default_rng(targets).random(chances.shape) < chances)
+    drawn = found[:, None] & (labels | (np.random.default_rng(targets).random(chances.shape) < chances))
     case, column = np.nonzero(drawn)
     starts = scored.scores[drawn] - np.log(chances[drawn])
-    lengths = drawn.sum(axis=1)
-    rows = Rows(offsets_of(lengths[lengths > 0]), scored.features[case, :, column], starts, labels[drawn])
-    return rows, targets[~labels.any(axis=1)]
+    offsets = offsets_of(drawn.sum(axis=1)[found])
+    return Rows(offsets, scored.features[case, :, column], starts, labels[drawn]), targets[~found]

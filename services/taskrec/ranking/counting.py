@@ -109,7 +109,7 @@ def count_level(
 
 
 def _tally(past: Past, partition: Partition) -> tuple[Array, Array, tuple[Hashes, Longs, Ids]]:
-    """The partition's items; their visits by half-life, habits, sessions and visitors; its users' histories."""
+    """The items; their visits by half-life, habits, sessions and visitors; and the users' histories."""
     sessions, ages = past.sessions(partition.load())
     offsets, items = trails_of(sessions, past.by_steps)
     known = items != NONE

@@ -19,7 +19,7 @@ RULES = (
     PairRule(2, fading=2, half_life=0.1),
 )
 """Near, next, after, before, fresh and fresh next: the order of the `PAIRS` features."""
-NEAR, NEXT, AFTER = range(3)
+NEAR, NEXT, AFTER, FRESH = 0, 1, 2, 4
 SMOOTHING = np.array([1, 1, 1, 1, 0.5, 0.2], np.float32)
 """What is added to a source's total under each rule, so that rare sources count for less."""
 

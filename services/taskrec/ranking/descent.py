@@ -1,6 +1,5 @@
 """Fits the network by gradient descent (AdamW), with a rate that falls to zero."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -60,15 +59,13 @@ class Perceptron:
                 slopes *= inputs[layer] > 0
         return by_weights + by_biases
 
-    def fit(self, rows: Rows, progress: Callable[[float], None]) -> None:
+    def fit(self, rows: Rows) -> None:
         parameters = self.weights + self.biases
         means, squares = ([np.zeros_like(each) for each in parameters] for _ in range(2))
         epochs = min(ROWS // len(rows.labels), EPOCHS)
         order = np.concatenate([self.random.permutation(len(rows)) for _ in range(epochs)])
-        batches = np.array_split(order, max(len(order) // BATCH, min(len(order) // 16, 1000)))
+        batches = np.array_split(order, max(len(order) // BATCH, min(len(order) // 32, 1000)))
         for done, cases in enumerate(batches):
-            if done % 500 == 0:
-                progress(done / len(batches))
             rate = RATE * min((done + 1) / 50, 1) * (1 - done / len(batches))
             gradients = self.gradients(rows.take(cases))
             for values, mean, square, gradient in zip(parameters, means, squares, gradients, strict=True):

@@ -36,6 +36,9 @@ class Feature(IntEnum):
     PAIRS_SOURCES = auto()
     WALKS_TWO = auto()
     WALKS_THREE = auto()
+    WALKS_LAST = auto()
+    WALKS_FRESH = auto()
+    WALKS_FOUR = auto()
     GROUP_NEXT = auto()
     USER_VISITS = auto()
     USER_SESSIONS = auto()
@@ -117,7 +120,7 @@ class Vote(IntEnum):
     """Likewise, for all the items round it."""
 
 
-CANDIDATES = 96
+CANDIDATES = 80
 """A multiple of every vector width."""
 FEATURES = len(Feature)
 SIGNALS = int(Feature.POPULARITY_VISITS)
@@ -137,7 +140,9 @@ _BLEND = {
     Feature.PAIRS_FRESH: 0.05,
     Feature.PAIRS_FRESH_NEXT: 0.05,
     Feature.WALKS_TWO: 0.12,
-    Feature.WALKS_THREE: 0.14,
+    Feature.WALKS_THREE: 0.08,
+    Feature.WALKS_FRESH: 0.08,
+    Feature.WALKS_FOUR: 0.04,
     Feature.GROUP_NEXT: 0.04,
     Feature.USER_DECAYED: 0.05,
     Feature.USER_AFTER: 0.04,
@@ -150,5 +155,3 @@ BLEND = np.array([_BLEND.get(feature, 0) for feature in Feature][:SIGNALS], np.f
 """The fixed mixture that picks the candidates. Trees correct it, and without trees it is the answer."""
 PRIOR = 0.01
 """The weight in that mixture of each of popularity, tasks and contexts."""
-OTHER = 0.1
-"""The weight, beside the candidates' own, of the outcome that none of them comes next."""

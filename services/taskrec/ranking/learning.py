@@ -1,6 +1,7 @@
 """Learns to correct the blend. A network and trees err differently, so their mean beats either."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import lightgbm
 import numpy as np
@@ -17,7 +18,8 @@ HELD_OUT = 16
 """One batch in so many decides when the trees stop, and shows what each source adds."""
 SHUFFLED_CASES = 2000
 TREES, PATIENCE = 120, 20
-ROWS_PER_THREAD = 500_000
+DOUBT = 0.1
+"""`Scorer.doubt` where there is too little to learn from."""
 SETTINGS = {
     "num_leaves": LEAVES,
     "learning_rate": 0.2,
@@ -30,37 +32,43 @@ SETTINGS = {
     "metric": "none",
     "deterministic": True,
     "force_col_wise": True,
+    "num_threads": 1,
     "seed": 0,
     "verbosity": -1,
 }
 
 
-def learn(batches: list[Rows], progress: Callable[[float], None]) -> Arrays:
-    """The network, the forest and each source's gain. They are empty if there is too little to learn from."""
-    network, forest, gains = Network.empty(), Forest.of([]), np.zeros(len(SOURCES))
+def learn(batches: list[Rows], missed: int, progress: Callable[[float], None]) -> Arrays:
+    """Takes the rows, and how many more cases had a target that was no candidate. Empties `batches`."""
+    network, forest, gains, doubt = Network.empty(), Forest.of([]), np.zeros(len(SOURCES)), DOUBT
     batches[:] = filter(len, batches)
-    if len(batches) > 1 and sum(batch.labels.sum() for batch in batches) >= MIN_TARGETS:
+    found = sum(map(len, batches))
+    if len(batches) > 1 and found >= MIN_TARGETS:
         held_out = Rows.drain(batches[1::HELD_OUT])
         del batches[1::HELD_OUT]
         rows = Rows.drain(batches)
         perceptron = Perceptron(rows.features)
-        perceptron.fit(rows, lambda share: progress(share / 2))
-        booster = fit_trees(rows, held_out, lambda share: progress((1 + share) / 2))
+        # One thread each: a library's own threads spin, and crawl on a machine that is also serving.
+        with ThreadPoolExecutor(1) as beside:
+            fitting = beside.submit(perceptron.fit, rows)
+            booster = fit_trees(rows, held_out, progress)
+            fitting.result()
         network, forest = perceptron.network(), forest_of(booster)
         network.last[:] /= 2
         forest.values[:] /= 2
-        gains = _gains(held_out, perceptron, booster)
-    return {"gains": gains} | prefixed("network", network._asdict()) | prefixed("forest", forest._asdict())
+        gains, wrong = _appraise(held_out, perceptron, booster)
+        doubt = missed / (found * wrong + 1)
+    learned = {"gains": gains, "doubt": np.array([doubt])}
+    return learned | prefixed("network", network._asdict()) | prefixed("forest", forest._asdict())
 
 
 def fit_trees(rows: Rows, held_out: Rows, progress: Callable[[float], None]) -> lightgbm.Booster:
-    settings = SETTINGS | {"num_threads": 0 if len(rows.labels) > ROWS_PER_THREAD else 1}
-    dataset = lightgbm.Dataset(rows.features, rows.labels, params=settings)
+    dataset = lightgbm.Dataset(rows.features, rows.labels, params=SETTINGS)
     return lightgbm.train(
-        settings | {"objective": lambda scores, _: tuple(rows.loss(scores)[1])},
+        SETTINGS | {"objective": lambda scores, _: tuple(rows.loss(scores)[1])},
         dataset,
         TREES,
-        valid_sets=[dataset.create_valid(held_out.features, held_out.labels, params=settings)],
+        valid_sets=[dataset.create_valid(held_out.features, held_out.labels, params=SETTINGS)],
         feval=lambda scores, _: ("loss", held_out.loss(scores)[0], False),
         callbacks=[
             lightgbm.early_stopping(PATIENCE, verbose=False),
@@ -73,15 +81,16 @@ def forest_of(booster: lightgbm.Booster) -> Forest:
     return Forest.of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
 
 
-def _gains(rows: Rows, perceptron: Perceptron, booster: lightgbm.Booster) -> Array:
-    """For each source, its share of the loss that is added by shuffling its features among the rows."""
+def _appraise(rows: Rows, perceptron: Perceptron, booster: lightgbm.Booster) -> tuple[Array, float]:
+    """Each source's share of the loss that shuffling it adds; and the mean probability given to rivals."""
     random = np.random.default_rng(0)
     rows = rows.take(random.permutation(len(rows))[:SHUFFLED_CASES])
     shuffled, sources = random.permutation(rows.features), np.array(SOURCE_OF)
 
-    def loss(features: Floats) -> float:
-        return rows.loss((perceptron.predict(features) + booster.predict(features, num_threads=1)) / 2)[0]
+    def judge(features: Floats) -> tuple[float, Floats]:
+        return rows.loss((perceptron.predict(features) + booster.predict(features, num_threads=1)) / 2)
 
-    losses = np.array([loss(np.where(sources == each, shuffled, rows.features)) for each in SOURCES])
-    gains = np.maximum(losses - loss(rows.features), 0)
-    return np.asarray(gains / (gains.sum() or 1))
+    loss, slopes = judge(rows.features)
+    losses = np.array([judge(np.where(sources == each, shuffled, rows.features))[0] for each in SOURCES])
+    gains = np.maximum(losses - loss, 0)
+    return gains / (gains.sum() or 1), -float(slopes[0][rows.labels].mean())

@@ -9,7 +9,7 @@ import numpy as np
 from taskrec.arrays import Array, Arrays, Bools, Floats, Ids, prefixed, under
 from taskrec.contexts import ContextModel
 from taskrec.ranking.counts import Counts
-from taskrec.ranking.features import OTHER, SOURCES, Feature
+from taskrec.ranking.features import SOURCES, Feature
 from taskrec.ranking.forest import Forest
 from taskrec.ranking.network import Network
 from taskrec.ranking.pool import Pool
@@ -78,14 +78,15 @@ class Scorer(NamedTuple):
     network: Network
     forest: Forest
     expectation: Expectation
+    doubt: float = 0
+    """The odds that the next item is no candidate, for each unit of the candidates' Gini impurity."""
 
     @classmethod
     def of(cls, arrays: Arrays, expectation: Expectation) -> "Scorer":
         stored = under("counts", arrays)
         counts = Counts(bool(stored.pop("by_steps")[0]), **stored)
-        return cls(
-            counts, Network(**under("network", arrays)), Forest(**under("forest", arrays)), expectation
-        )
+        network, forest = Network(**under("network", arrays)), Forest(**under("forest", arrays))
+        return cls(counts, network, forest, expectation, float(arrays["doubt"][0]))
 
     def score(self, sessions: Sessions, options: Options, pool: Pool, scored: Scored) -> None:
         items = sessions.places if self.counts.by_steps else sessions.links
@@ -105,7 +106,8 @@ class Scorer(NamedTuple):
         from_history = features[Feature.USER_VISITS][order] > 0
         own = from_history | (features[Feature.SESSION_VISITS][order] > 0)
         reasons = (scored.origins[0][order], from_history) if options.explain else ()
-        probabilities = weights[order] / (weights.sum() + OTHER)
+        shares = weights[order] / weights.sum()
+        probabilities = shares / (1 + self.doubt * max(1 - float(shares @ shares), 0))
         return Ranking(scored.items[0][order], probabilities, own, scored.demands[0][order], *reasons)
 
 

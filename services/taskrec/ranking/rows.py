@@ -6,12 +6,12 @@ import numba
 import numpy as np
 
 from taskrec.arrays import Array, Bools, Floats, Longs, offsets_of, take_rows
-from taskrec.ranking.features import FEATURES, OTHER
+from taskrec.ranking.features import FEATURES
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Case `c` is the candidates `offsets[c]:offsets[c + 1]`, of which at most one is its target."""
+    """Case `c` is the candidates `offsets[c]:offsets[c + 1]`, of which one is its target."""
 
     offsets: Longs
     features: Floats
@@ -48,10 +48,10 @@ class Rows:
 
 @numba.njit(nogil=True, cache=True)
 def _softmax(offsets: Longs, weights: Floats, labels: Bools, slopes: Floats) -> float:
-    """The negative log likelihood of each case's outcome, which may be `OTHER`, summed. slopes: [2, rows]."""
+    """The negative log likelihood of each case's target, summed. slopes: [2, rows]."""
     loss = 0.0
     for case in range(len(offsets) - 1):
-        total = outcome = OTHER
+        total = outcome = 0.0
         for row in range(offsets[case], offsets[case + 1]):
             total += weights[row]
             outcome = weights[row] if labels[row] else outcome

@@ -7,7 +7,7 @@ import numpy as np
 
 from taskrec.arrays import Array, Floats, Hashes, Ids, Longs
 from taskrec.ranking import sources
-from taskrec.ranking.counts import NEAR, Counts
+from taskrec.ranking.counts import FRESH, NEAR, Counts
 from taskrec.ranking.features import BLEND, CANDIDATES, FEATURES, FIRST_SHARED, ITEM_FEATURES, PRIOR, SIGNALS
 from taskrec.ranking.features import Feature as F
 from taskrec.ranking.forest import Forest, add_trees
@@ -19,6 +19,14 @@ NEVER, OWN, ANYONE = range(3)
 """To whom an item is open."""
 ITEMS, GROUPS, DEMANDS, NEW_GROUPS, NEW_DEMANDS = range(5)
 VISITS, RETURNS, BOUNCES = (F[f"POPULARITY_{name}"] - SIGNALS for name in ("VISITS", "RETURNS", "BOUNCES"))
+WALKS = (
+    (F.PAIRS_NEAR.value, NEAR, F.WALKS_TWO.value),
+    (F.WALKS_TWO.value, NEAR, F.WALKS_THREE.value),
+    (F.WALKS_THREE.value, NEAR, F.WALKS_FOUR.value),
+    (F.PAIRS_LAST_NEAR.value, NEAR, F.WALKS_LAST.value),
+    (F.WALKS_TWO.value, FRESH, F.WALKS_FRESH.value),
+)
+"""Each hop's starting signal, rule and resulting signal."""
 BACK_WIDTH = 32
 STAYING = 1e-4
 """The next step is never at the current place, which is still listed, far down."""
@@ -74,8 +82,8 @@ def score_cases(
         _add_popular(pool, counts, openness, excluded)
         sources.add_pairs(pool, counts, distinct)
         sources.add_neighbours(pool, counts, trail)
-        sources.add_walk(pool, counts, F.PAIRS_NEAR.value, F.WALKS_TWO.value)
-        sources.add_walk(pool, counts, F.WALKS_TWO.value, F.WALKS_THREE.value)
+        for start, rule, end in WALKS:
+            sources.add_walk(pool, counts, start, rule, end)
         found = _choose(pool, counts, openness, excluded)
         features, scores = scored.features[case], scored.scores[case]
         for rank in range(CANDIDATES):

@@ -92,7 +92,7 @@ def add_user(pool: Pool, trail: Ids, history: Ids) -> None:
 
 @step
 def add_neighbours(pool: Pool, counts: Counts, trail: Ids) -> None:
-    """Everybody's latest visits to the last item: after the one before it, any, and soon after earlier ones."""
+    """Everybody's latest visits to the last item: after the previous one, any, and after earlier ones."""
     if len(trail) == 0 or trail[-1] == NONE:
         return
     recent, before = counts.recent, trail[-2] if len(trail) > 1 else np.int32(BREAK)
@@ -204,22 +204,19 @@ def add_pairs(pool: Pool, counts: Counts, distinct: int) -> None:
 
 
 @step
-def add_walk(pool: Pool, counts: Counts, start: int, end: int) -> None:
-    """Takes one more hop along the pairs, from the items with most of the signal `start`."""
+def add_walk(pool: Pool, counts: Counts, start: int, rule: int, end: int) -> None:
+    """Takes one more hop along a rule's pairs, from the items with most of the signal `start`."""
     for slot in range(pool.used[0]):
         pool.scores[slot] = pool.signals[slot, start]
     total = 0.0
     for rank in range(pick_best(pool, WALK_SEEDS)):
         seed = pool.spare[rank]
-        source, origin = pool.items[seed], pool.origins[seed]
-        weight, first = (
-            pool.scores[seed] / (counts.pair_totals[source, NEAR] + 1),
-            counts.pair_offsets[source],
-        )
+        source, origin, first = pool.items[seed], pool.origins[seed], counts.pair_offsets[pool.items[seed]]
+        weight = pool.scores[seed] / (counts.pair_totals[source, rule] + SMOOTHING[rule])
         total += pool.scores[seed]
         for entry in range(first, min(first + WALK_WIDTH, counts.pair_offsets[source + 1])):
-            slot, given = meet(pool, counts.pair_targets[entry]), weight * counts.pair_weights[entry, NEAR]
-            pool.signals[slot, end] += given
+            slot = meet(pool, counts.pair_targets[entry])
+            pool.signals[slot, end] += weight * counts.pair_weights[entry, rule]
             if pool.origins[slot] == NONE and origin != counts.pair_targets[entry]:
                 pool.origins[slot] = origin
     pool.scales[end] = 1 / (total + 0.01)

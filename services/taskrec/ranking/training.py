@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from taskrec.arrays import Arrays, Floats, Ids, prefixed
 from taskrec.contexts import ContextModel
@@ -61,7 +62,8 @@ def train_ranker(
 
         nesting = Nesting.of(levels, by_steps=level == "places")
         if not (learned and _mirrors_places(log, levels, arrays)):
-            learned = _learn(log, nesting, report)
+            with threadpool_limits(1, "blas"):
+                learned = _learn(log, nesting, report)
         counts, expectation = log.count(nesting, 1)
         stored = counts._asdict() | {"by_steps": np.array([counts.by_steps])}
         arrays |= prefixed(level, learned | prefixed("counts", stored))
@@ -134,7 +136,7 @@ def _learn(log: _Log, nesting: Nesting, report: Callable[[float], None]) -> Arra
         for rows, targets in log.rows(nesting, fold, rivals):
             batches.append(rows)
             missed += np.bincount(nesting.demands[targets], minlength=len(missed))
-    return learn(batches, lambda share: report(0.4 + 0.5 * share)) | {"missed": missed}
+    return learn(batches, int(missed.sum()), lambda share: report(0.4 + 0.5 * share)) | {"missed": missed}
 
 
 def _mirrors_places(log: _Log, levels: Levels, arrays: Arrays) -> bool:
