@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -96,7 +97,7 @@ def count_level(
     keep = np.minimum(roots * (PAIRS / max(roots.sum(), 1)), PAIRS_PER_ITEM)
     pairs = weigh_pairs(partitions, past.trails, keep, RULES, executor, work)
     trails = trails_of(latest, nesting.by_steps)
-    return Counts(
+    tables: dict[str, Any] = dict(
         **vars(nesting),
         **_popularity(tallies, nesting),
         **{f"pair_{name}": array for name, array in pairs.arrays().items()},
@@ -106,6 +107,7 @@ def count_level(
         tasks=np.array(tasks, np.float32, order="C"),
         task_totals=tasks.sum(axis=1, dtype=np.float32),
     )
+    return Counts(**tables)
 
 
 def _tally(past: Past, partition: Partition) -> tuple[Array, Array, tuple[Hashes, Longs, Ids]]:

@@ -9,7 +9,7 @@ from taskrec.ranking.network import UNITS, Network, logarithms
 from taskrec.ranking.rows import Rows
 
 EPOCHS, RATE, DECAY = 12, 4e-3, 0.2
-ROWS = 24_000_000
+ROWS = 40_000_000
 """Epochs are cut so that the network sees no more rows than this."""
 BATCH = 128
 SAMPLE = 30_000

@@ -36,9 +36,11 @@ class Feature(IntEnum):
     PAIRS_SOURCES = auto()
     WALKS_TWO = auto()
     WALKS_THREE = auto()
-    WALKS_LAST = auto()
-    WALKS_FRESH = auto()
     WALKS_FOUR = auto()
+    WALKS_LAST_TWO = auto()
+    WALKS_LAST_THREE = auto()
+    WALKS_PREVIOUS_TWO = auto()
+    WALKS_FRESH_TWO = auto()
     GROUP_NEXT = auto()
     USER_VISITS = auto()
     USER_SESSIONS = auto()
@@ -80,9 +82,13 @@ class Feature(IntEnum):
     PAIRS_COSINE = auto()
     PAIRS_REVERSE = auto()
     WALKS_LIFT = auto()
-    WALKS_SLOPE = auto()
     WALKS_BACK = auto()
-    WALKS_BACK_TWO = auto()
+    WALKS_BACK_THREE = auto()
+    WALKS_BACK_FRESH = auto()
+    WALKS_BACK_LAST = auto()
+    WALKS_BACK_LAST_TWO = auto()
+    WALKS_OVERLAP = auto()
+    POPULARITY_AROUND = auto()
     GROUP_IS_LAST = auto()
     GROUP_DECAYED = auto()
     GROUP_DEMAND_DECAYED = auto()
@@ -139,14 +145,15 @@ _BLEND = {
     Feature.PAIRS_AFTER: 0.04,
     Feature.PAIRS_FRESH: 0.05,
     Feature.PAIRS_FRESH_NEXT: 0.05,
-    Feature.WALKS_TWO: 0.12,
+    Feature.WALKS_TWO: 0.1,
     Feature.WALKS_THREE: 0.08,
-    Feature.WALKS_FRESH: 0.08,
-    Feature.WALKS_FOUR: 0.04,
+    Feature.WALKS_FRESH_TWO: 0.05,
+    Feature.WALKS_FOUR: 0.06,
+    Feature.WALKS_LAST_THREE: 0.04,
     Feature.GROUP_NEXT: 0.04,
     Feature.USER_DECAYED: 0.05,
     Feature.USER_AFTER: 0.04,
-    Feature.USER_NEXT: 0.06,
+    Feature.USER_NEXT: 0.12,
     Feature.USER_SECOND: 0.06,
     Feature.NEIGHBOURS_SECOND: 0.08,
     Feature.NEIGHBOURS_ALIKE_NEXT: 0.06,

@@ -67,4 +67,5 @@ def add_trees(forest: Forest, features: Floats, reachable: Array, scores: Floats
             for candidate in range(CANDIDATES):
                 reachable[candidate] &= mask if values[candidate] > threshold else np.uint32(ALL_LEAVES)
         for candidate in range(CANDIDATES):
-            scores[candidate] += forest.values[tree, trailing_zeros(reachable[candidate])]
+            leaf: int = trailing_zeros(reachable[candidate])  # type: ignore[call-arg]
+            scores[candidate] += forest.values[tree, leaf]

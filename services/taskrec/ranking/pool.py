@@ -1,6 +1,7 @@
 """The items that one request has met, with their signals. Its size does not depend on the catalogue's."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -16,10 +17,18 @@ NOWHERE = 0
 """The slot of unknown items, and of those that come when the pool is full. It is never a candidate."""
 BINS = 1 << 10
 
-# These kernels allocate nothing, so they need not count references, which would cost more than their work.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "_nrt": False}
-step = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-inlined = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)
+Slot = int | np.uint16
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
+    """These kernels allocate nothing, so they count no references, which would cost more than their work."""
+    options |= {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "_nrt": False}
+    return cast("Callable[[Function], Function]", numba.njit(nogil=True, **options))
+
+
+step = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 class Pool(NamedTuple):
@@ -84,12 +93,12 @@ def _cell(pool: Pool, item: int) -> np.uint64:
 
 
 @inlined
-def find(pool: Pool, item: int) -> np.uint16:
+def find(pool: Pool, item: int) -> Slot:
     return np.uint16(pool.table[_cell(pool, item)])
 
 
 @inlined
-def meet(pool: Pool, item: int) -> np.uint16:
+def meet(pool: Pool, item: int) -> Slot:
     """The slot of a known item, which is made if this is the first meeting."""
     cell = _cell(pool, item)
     if pool.table[cell] == NOWHERE and pool.used[0] < SLOTS:
@@ -102,7 +111,7 @@ def meet(pool: Pool, item: int) -> np.uint16:
 
 
 @inlined
-def credit(pool: Pool, slot: np.uint16, origin: int, strength: float) -> None:
+def credit(pool: Pool, slot: Slot, origin: int, strength: float) -> None:
     stronger = strength > pool.strengths[slot]
     pool.origins[slot] = origin if stronger else pool.origins[slot]
     pool.strengths[slot] = max(np.float32(strength), pool.strengths[slot])

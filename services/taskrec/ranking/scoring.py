@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from taskrec.arrays import Array, Floats, Hashes, Ids, Longs
 from taskrec.ranking import sources
-from taskrec.ranking.counts import FRESH, NEAR, Counts
+from taskrec.ranking.counts import FRESH, NEAR, SMOOTHING, Counts
 from taskrec.ranking.features import BLEND, CANDIDATES, FEATURES, FIRST_SHARED, ITEM_FEATURES, PRIOR, SIGNALS
 from taskrec.ranking.features import Feature as F
 from taskrec.ranking.forest import Forest, add_trees
 from taskrec.ranking.network import Network, add_network
-from taskrec.ranking.pool import NOWHERE, OPTIONS, Pool, clear, find, inlined, meet, pick_best, step
+from taskrec.ranking.pool import NOWHERE, Pool, clear, find, inlined, kernel, meet, pick_best, step
 from taskrec.sessions import NONE, SERVED_EVENTS
 
 NEVER, OWN, ANYONE = range(3)
@@ -23,11 +22,13 @@ WALKS = (
     (F.PAIRS_NEAR.value, NEAR, F.WALKS_TWO.value),
     (F.WALKS_TWO.value, NEAR, F.WALKS_THREE.value),
     (F.WALKS_THREE.value, NEAR, F.WALKS_FOUR.value),
-    (F.PAIRS_LAST_NEAR.value, NEAR, F.WALKS_LAST.value),
-    (F.WALKS_TWO.value, FRESH, F.WALKS_FRESH.value),
+    (F.PAIRS_LAST_NEAR.value, NEAR, F.WALKS_LAST_TWO.value),
+    (F.WALKS_LAST_TWO.value, NEAR, F.WALKS_LAST_THREE.value),
+    (F.PAIRS_PREVIOUS_NEAR.value, NEAR, F.WALKS_PREVIOUS_TWO.value),
+    (F.PAIRS_FRESH.value, FRESH, F.WALKS_FRESH_TWO.value),
 )
 """Each hop's starting signal, rule and resulting signal."""
-BACK_WIDTH = 32
+BACK_WIDTH = 48
 STAYING = 1e-4
 """The next step is never at the current place, which is still listed, far down."""
 
@@ -51,7 +52,7 @@ class Scored(NamedTuple):
         return cls(items, demands, origins, np.empty(shape, np.float32), features)
 
 
-@numba.njit(cache=True, **OPTIONS)
+@kernel(cache=True)
 def score_cases(
     counts: Counts,
     network: Network,
@@ -117,7 +118,7 @@ def _read_session(
     start, known_places = len(counts.group_offsets) - 3, len(counts.place_demands)
     length, known, last_group = 0, 0, start
     for event in range(len(items)):
-        item, place = np.int64(items[event]), np.int64(places[event])
+        item, place = items[event], places[event]
         new_step = event == 0 or place != places[event - 1]
         if counts.by_steps and not new_step:
             continue
@@ -128,7 +129,7 @@ def _read_session(
             group = last_group = demand + 1 if counts.by_steps else place + is_new
             demand = counts.clear_demands[demand + 1]
         if new >= SERVED_EVENTS:
-            item = np.int64(NONE)
+            item = NONE
         elif new >= 0:
             pool.trail[NEW_GROUPS, new], pool.trail[NEW_DEMANDS, new] = group, demand
         pool.trail[ITEMS, length], pool.trail[GROUPS, length] = item, group
@@ -215,19 +216,36 @@ def _describe(pool: Pool, counts: Counts, slot: int, features: Floats) -> None:
         features[SIGNALS + column] = counts.items[item, column]
     for feature in range(FIRST_SHARED, FEATURES):
         features[feature] = pool.shared[feature]
-    total, first = counts.pair_totals[item, NEAR] + 1, counts.pair_offsets[item]
-    one, two = 0.0, 0.0
-    for entry in range(first, min(first + BACK_WIDTH, counts.pair_offsets[item + 1])):
-        other = find(pool, counts.pair_targets[entry])
-        if other != NOWHERE:
-            one += counts.pair_weights[entry, NEAR] * pool.signals[other, F.PAIRS_NEAR]
-            two += counts.pair_weights[entry, NEAR] * pool.signals[other, F.WALKS_THREE]
-    features[F.WALKS_BACK], features[F.WALKS_BACK_TWO] = one / total, two / total * pool.scales[F.WALKS_THREE]
+    total = counts.pair_totals[item, NEAR] + 1
     features[F.WALKS_LIFT] = features[F.WALKS_THREE] / np.sqrt(total)
-    features[F.WALKS_SLOPE] = features[F.WALKS_THREE] / (features[F.WALKS_TWO] + 1e-4)
     features[F.PAIRS_COSINE] = features[F.PAIRS_WEIGHT] / np.sqrt(total)
     features[F.PAIRS_REVERSE] = features[F.PAIRS_WEIGHT] / total
     features[F.BLEND_OF_BEST] = pool.scores[slot] / pool.shared[F.BLEND_OF_BEST]
+    _walk_back(pool, counts, item, features)
+
+
+@inlined
+def _walk_back(pool: Pool, counts: Counts, item: int, features: Floats) -> None:
+    """The mean signals of the candidate's own neighbours: high if it has few ties outside the session's."""
+    near = three = last = last_two = overlap = around = fresh = np.float32(0)
+    first = counts.pair_offsets[item]
+    for entry in range(first, min(first + BACK_WIDTH, counts.pair_offsets[item + 1])):
+        slot = find(pool, counts.pair_targets[entry])
+        if slot != NOWHERE:
+            signals, weight = pool.signals[slot], counts.pair_weights[entry, NEAR]
+            near += weight * signals[F.PAIRS_NEAR]
+            three += weight * signals[F.WALKS_THREE]
+            last += weight * signals[F.PAIRS_LAST_NEAR]
+            last_two += weight * signals[F.WALKS_LAST_TWO]
+            overlap += weight * np.float32(signals[F.PAIRS_NEAR] > 0)
+            around += weight * counts.shares[counts.pair_targets[entry]]
+            fresh += counts.pair_weights[entry, FRESH] * signals[F.WALKS_TWO]
+    total = counts.pair_totals[item, NEAR] + SMOOTHING[NEAR]
+    features[F.WALKS_BACK], features[F.WALKS_BACK_LAST] = near / total, last / total
+    features[F.WALKS_BACK_THREE] = three / total * pool.scales[F.WALKS_THREE]
+    features[F.WALKS_BACK_LAST_TWO] = last_two / total * pool.scales[F.WALKS_LAST_TWO]
+    features[F.WALKS_OVERLAP], features[F.POPULARITY_AROUND] = overlap / total, around / total
+    features[F.WALKS_BACK_FRESH] = fresh / (counts.pair_totals[item, FRESH] + SMOOTHING[FRESH])
 
 
 @step

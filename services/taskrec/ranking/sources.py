@@ -106,13 +106,13 @@ def add_neighbours(pool: Pool, counts: Counts, trail: Ids) -> None:
         else:
             high = middle
     for index in range(low - 1, max(start, low - 2 * VOTERS) - 1, -1):
-        at = np.int64(counts.visits_by_previous[index])
+        at = counts.visits_by_previous[index]
         if recent[at - 1] != before:
             break
         _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value, 1.0)
         pool.shared[F.NEIGHBOURS_SUPPORT] += 1
     for index in range(max(start, end - VOTERS), end):
-        at = np.int64(counts.visits[index])
+        at = counts.visits[index]
         if recent[at - 1] != before:
             _vote(pool, trail, recent, at, F.NEIGHBOURS_NEXT.value, 1.0)
     for earlier in trail[max(len(trail) - 2 - EARLIER_ITEMS, 0) : max(len(trail) - 2, 0)]:
@@ -206,8 +206,8 @@ def add_pairs(pool: Pool, counts: Counts, distinct: int) -> None:
 @step
 def add_walk(pool: Pool, counts: Counts, start: int, rule: int, end: int) -> None:
     """Takes one more hop along a rule's pairs, from the items with most of the signal `start`."""
-    for slot in range(pool.used[0]):
-        pool.scores[slot] = pool.signals[slot, start]
+    for seed in range(pool.used[0]):
+        pool.scores[seed] = pool.signals[seed, start]
     total = 0.0
     for rank in range(pick_best(pool, WALK_SEEDS)):
         seed = pool.spare[rank]

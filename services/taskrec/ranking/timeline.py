@@ -35,7 +35,8 @@ class Timeline:
         """From 0 to just under 1, for a partition's starts. Equal starts spread out in their stored order."""
         low, high = (self.shares[np.searchsorted(self.times, starts, side)] for side in ("left", "right"))
         first, end = (np.searchsorted(starts, starts, side) for side in ("left", "right"))
-        return np.minimum(low + (high - low) * (np.arange(len(starts)) - first) / (end - first), 1 - 1e-9)
+        within = (np.arange(len(starts)) - first) / (end - first)
+        return np.asarray(np.minimum(low + (high - low) * within, 1 - 1e-9))
 
 
 def _survey(partition: Partition) -> tuple[Longs, Longs, int]:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from taskrec.arrays import Arrays, Floats, Ids, prefixed
 from taskrec.contexts import ContextModel
@@ -22,7 +22,7 @@ from taskrec.sessions import NONE, Levels, Partition
 from taskrec.storage.executor import Executor, ThreadExecutor
 from taskrec.storage.folder import Folder
 
-MIN_CASES, MAX_CASES = 2000, 250_000
+MIN_CASES, MAX_CASES = 2000, 320_000
 FOLDS = 8
 """At most this many tenths of the log give cases, the latest first."""
 ROWS, RIVALS = 1_000_000, (12, 24)

@@ -1,0 +1,89 @@
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
+
+from taskrec.ranking import pool as pools
+from taskrec.ranking.descent import Perceptron
+from taskrec.ranking.features import CANDIDATES, FEATURES
+from taskrec.ranking.forest import add_trees
+from taskrec.ranking.learning import fit_trees, forest_of
+from taskrec.ranking.network import add_network
+from taskrec.ranking.pool import NOWHERE, SLOTS, Pool
+from taskrec.ranking.rows import Rows
+
+
+@numba.njit
+def score(network, forest, features, pool):
+    scores = np.zeros((2, CANDIDATES), np.float32)
+    add_network(network, features, pool.layers, scores[0])
+    add_trees(forest, features, pool.spare.view(np.uint32), scores[1])
+    return scores
+
+
+@numba.njit
+def best_of(pool, items, scores, wanted):
+    pools.clear(pool)
+    for at in range(len(items)):
+        pool.scores[pools.meet(pool, items[at])] = scores[at]
+    return pools.pick_best(pool, wanted)
+
+
+def random_rows(cases, seed):
+    random = np.random.default_rng(seed)
+    features = random.exponential(size=(cases * 4, FEATURES)).astype(np.float32)
+    features[:, ::2] = features[:, ::2].round()
+    merits = (np.sin(3 * features[:, :6]).sum(axis=1) + random.gumbel(size=cases * 4)).reshape(cases, 4)
+    labels = merits == merits.max(axis=1, keepdims=True)
+    return Rows(np.arange(cases + 1) * 4, features, np.zeros(cases * 4, np.float32), labels.ravel())
+
+
+def test_the_kernels_score_as_lightgbm_and_the_perceptron_do():
+    rows, held_out = random_rows(800, 0), random_rows(CANDIDATES, 1)
+    booster, perceptron = fit_trees(rows, held_out, lambda _: None), Perceptron(rows.features)
+    with threadpool_limits(1):
+        perceptron.fit(rows)
+    forest = forest_of(booster)
+    on_edge = held_out.features[:CANDIDATES].copy()
+    columns, thresholds = forest.features.flat[:CANDIDATES], forest.thresholds.flat[:CANDIDATES]
+    on_edge[np.arange(CANDIDATES), columns] = np.abs(thresholds)
+    for features in (*np.split(held_out.features, 4), on_edge, np.nextafter(on_edge, np.float32(9))):
+        by_network, by_trees = score(perceptron.network(), forest, features.T.copy(), Pool.empty())
+        assert by_trees == pytest.approx(booster.predict(features, num_threads=1), abs=1e-5)
+        assert by_network == pytest.approx(perceptron.predict(features), abs=1e-4)
+        assert min(by_trees.std(), by_network.std()) > 0.1
+
+
+def test_the_gradients_are_the_slopes_of_the_loss():
+    rows = random_rows(8, 2)
+    perceptron = Perceptron(rows.features)
+    for values, gradient in zip(
+        perceptron.weights + perceptron.biases, perceptron.gradients(rows), strict=True
+    ):
+        steepest, losses = np.abs(gradient).argmax(), []
+        for change in (1e-3, -2e-3):
+            values.flat[steepest] += change
+            losses.append(rows.loss(perceptron.predict(rows.features))[0] * len(rows))
+        values.flat[steepest] += 1e-3
+        assert (losses[0] - losses[1]) / 2e-3 == pytest.approx(gradient.flat[steepest], rel=0.05, abs=1e-3)
+
+
+@given(
+    st.dictionaries(st.integers(0, 2**31 - 1), st.just(0) | st.floats(2**-60, 8, width=32)), st.integers(1, 9)
+)
+def test_the_pool_picks_the_best_and_on_a_tie_the_first_met(scores, wanted):
+    pool = Pool.empty()
+    picked = best_of(
+        pool, np.array(list(scores), np.int32), np.array(list(scores.values()), np.float32), wanted
+    )
+    expected = sorted(filter(scores.get, scores), key=lambda item: -scores[item])
+    assert pool.items[pool.spare[:picked]].tolist() == expected[:wanted]
+
+
+def test_a_full_pool_turns_further_items_away():
+    pool, items = Pool.empty(), np.arange(3 * SLOTS, dtype=np.int32)
+    assert best_of(pool, items, items.astype(np.float32), 1) == 1
+    assert pool.spare[0] != NOWHERE
+    assert pool.items[pool.spare[0]] == SLOTS - 2
