@@ -63,12 +63,19 @@ class Neighbours:
         return dict(vars(self))
 
 
+def shared_out(budget: int, popularity: Array, most: int) -> Array:
+    """Bounds up to `most` that go with the root of each source's popularity, and sum to `budget`."""
+    roots = np.sqrt(popularity)
+    bounds: Array = np.minimum(roots * (budget / max(roots.sum(), 1)), most)
+    return bounds
+
+
 def count_pairs(
     partitions: Sequence[Partition],
     trails: Trails,
     size: int,
     rule: PairRule,
-    keep: int,
+    keep: int | Array,
     executor: Executor,
     work: Folder,
 ) -> Neighbours:

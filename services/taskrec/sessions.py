@@ -10,6 +10,8 @@ from taskrec.storage.folder import Folder
 NONE = -1
 SERVED_EVENTS = 50
 """Serving reads this many of a session's last events."""
+NEVER, OWN, ANYONE = range(3)
+"""An item's openness: who may be served it. `OWN` is a visitor who has it in the session or history."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from taskrec.links import clean_urls, describe_links, describe_sites
+from taskrec.links import clean_url, clean_urls, describe_links, describe_sites
+from taskrec.links.kinds import is_account_page, is_restricted
 
 
 def cleaned(texts):
@@ -36,6 +37,10 @@ def cleaned(texts):
 def test_links(column, flagged, ordinary):
     assert describe_links(cleaned(flagged)["url"]).filter(~pl.col(column))["key"].to_list() == []
     assert describe_links(cleaned(ordinary)["url"]).filter(column)["key"].to_list() == []
+    urls = cleaned(f"{flagged} {ordinary}")["url"]
+    assert [is_account_page(clean_url(url)) for url in urls] == describe_links(urls)[
+        "is_account_page"
+    ].to_list()
 
 
 def test_restricted_sites():
@@ -46,6 +51,7 @@ def test_restricted_sites():
         adultswim.com geantcasino.fr pokerogue.net milford.example"""
     sites = pl.Series(f"{restricted} {public}".split())
     assert sites.filter(describe_sites(sites)["is_restricted"]).to_list() == restricted.split()
+    assert list(filter(is_restricted, sites)) == restricted.split()
 
 
 @pytest.mark.parametrize(

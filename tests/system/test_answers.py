@@ -215,3 +215,15 @@ def test_what_is_missing_is_named(trained, client):
 def test_an_erased_user_is_a_stranger_at_once(trained):
     trained.delete_user(DIARIST)
     assert trained.recommend([CAR], user_id=DIARIST, k=100) == trained.recommend([CAR], k=100)
+
+
+def test_a_page_that_the_model_never_saw_can_be_returned_to(trained):
+    unseen, hidden = "https://rooms.inn.example/oslo", "https://rooms.inn.example/login"
+    session = [hidden, f"{unseen}?utm_source=mail", CAR]
+    answer = trained.recommend(session, k=100, explain=True)
+    assert ("rooms.inn.example", "hotel") in [(item.site, item.demand) for item in answer.sites]
+    assert [url for url in links_of(answer) if "rooms." in url] == [unseen]
+    assert hidden not in str(answer)
+    for narrowing in {"exclude": "visited"}, {"without_sites": ["inn.example"]}, {"only_demands": ["car"]}:
+        assert "rooms." not in str(trained.recommend(session, k=100, **narrowing))
+    assert "rooms." not in str(trained.recommend(session[:2], k=100))

@@ -94,6 +94,9 @@ class Directory:
         """Whether the user's own rules cover each site, or a part of it."""
         return self._own_hosts.get_all(sites).is_not_null().alias("listed")
 
+    def lists_site(self, site: str) -> bool:
+        return self._own_hosts.get(site, "") is not None
+
     @cached_property
     def _own_hosts(self) -> PatternMap:
         own = (rule for rule in self._rules if rule.origin in ("user", "single"))

@@ -1,9 +1,11 @@
 """Recognises the links and the sites that an answer must not hold, or only when many people have them."""
 
+import re
 from functools import cache
 
 import polars as pl
 
+from taskrec.links.cleaning import Link
 from taskrec.links.columns import link_keys, link_sites
 from taskrec.links.lists import read_lists
 from taskrec.links.patterns import PatternMap
@@ -85,6 +87,20 @@ def describe_sites(sites: pl.Series) -> pl.DataFrame:
     by_name = sites.str.contains(f"{_PRIVATE_SITE}|{_ADULT_OR_GAMBLING_SITE}")
     is_restricted = (_listed_hosts().get_all(sites) != "not_restricted").fill_null(by_name)
     return pl.select(is_restricted=is_restricted, is_account_site=_is_account_site(pl.lit(sites)))
+
+
+def is_account_page(link: Link) -> bool:
+    """`describe_links` for one link, which a request has no time to put in a table."""
+    target = link.key.removeprefix(link.site)
+    is_account = re.search(_ACCOUNT_PAGE, target) and not re.search(_CONTENT, target)
+    return bool(is_account or re.search(_ACCOUNT_ANYWHERE, target) or re.search(_ACCOUNT_SITE, link.site))
+
+
+def is_restricted(site: str) -> bool:
+    """`describe_sites` for one site."""
+    if kind := _listed_hosts().get(site, ""):
+        return kind != "not_restricted"
+    return bool(re.search(_PRIVATE_SITE, site) or re.search(_ADULT_OR_GAMBLING_SITE, site))
 
 
 def holds_token(text: pl.Expr) -> pl.Expr:

@@ -9,8 +9,9 @@ import numpy as np
 
 from taskrec.arrays import Array, Arrays, Floats, Ids, Longs, offsets_of, under
 from taskrec.contexts import ContextModel
-from taskrec.links import BadUrl, clean_url
+from taskrec.links import BadUrl, Link, clean_url
 from taskrec.links.cleaning import OTHER_SCHEME
+from taskrec.links.kinds import is_account_page, is_restricted
 from taskrec.model.files import read_model
 from taskrec.model.names import Names
 from taskrec.pairs import Neighbours
@@ -20,8 +21,6 @@ from taskrec.sessions import NONE, Levels
 from taskrec.storage.folder import Folder
 from taskrec.v1.answers_pb2 import Context, Task
 
-NEVER, OWN, ANYONE = 0, 1, 2
-"""An item's openness: who may be served it. `OWN` is a visitor who has it in the session or history."""
 RARE_ACTIONS = "(other)"
 
 
@@ -61,7 +60,7 @@ class Items:
 
 
 class Visit(NamedTuple):
-    """A URL in the model's terms. A site that the model lacks has an id of its own below `NONE`."""
+    """A URL in the model's terms. A link or site that the model lacks has an id of its own below `NONE`."""
 
     link: int = NONE
     place: int = NONE
@@ -93,6 +92,7 @@ class Model:
         self.action_demands: Floats = arrays["action_demands"]
         self.ranker = Ranker(under("ranker", arrays), self.levels)
         self.visit = lru_cache(maxsize=1 << 14)(self._visit)
+        self.showable = lru_cache(maxsize=1 << 12)(self._showable)
         self.filtered: dict[Any, Any] = {}
         """What recent filters leave open."""
 
@@ -125,10 +125,20 @@ class Model:
         name = self.directory.demand_of(host, path)
         demand = self.demand_ids.get(name or "", NONE)
         if (site := self.site_names.find(host)) == NONE:
-            return Visit(site=NONE - 1 - hash(host) % (1 << 30), demand=demand)
+            return Visit(_unseen(key), NONE, _unseen(host), demand)
         places = self.site_places[site]
         matching = places[self.places.demands[places] == demand]
-        return Visit(NONE, matching.item(0) if len(matching) else NONE, site, demand)
+        return Visit(_unseen(key), matching.item(0) if len(matching) else NONE, site, demand)
+
+    def _showable(self, url: str) -> Link | None:
+        """A page of the session itself, unless no answer may hold it."""
+        link = clean_url(url)
+        is_hidden = is_restricted(link.site) and not self.directory.lists_site(link.site)
+        return None if is_hidden or is_account_page(link) else link
+
+
+def _unseen(name: str) -> int:
+    return NONE - 1 - hash(name) % (1 << 30)
 
 
 def _items(arrays: Arrays) -> Items:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 
 from taskrec.arrays import Array, Ids
 from taskrec.errors import InvalidArgumentError
-from taskrec.links import BadUrl
+from taskrec.links import BadUrl, Link
 from taskrec.model.model import RARE_ACTIONS, Model, Visit
 from taskrec.ranking import Ranking
 from taskrec.sessions import NONE, SERVED_EVENTS, Sessions, steps_of
@@ -31,26 +32,43 @@ class Visited(NamedTuple):
 
 
 class Trail:
-    """The arrays hold the session's last `SERVED_EVENTS` events. `user` is a hash, or 0 for nobody."""
+    """The arrays hold the session's last `SERVED_EVENTS` events. `user` is a hash, or 0 for nobody.
+
+    People return to pages that the model has never seen, so those are numbered on from the model's own.
+    """
 
     def __init__(self, model: Model, urls: Sequence[str], actions: Sequence[str] = (), user: int = 0) -> None:
         check_session(urls, actions)
         self.model, self.user = model, user
         self._all_urls, self._all_actions = urls, actions
-        self.urls = list(urls[-SERVED_EVENTS:]) or [""] * min(len(actions), SERVED_EVENTS)
-        self.links, self.places, self.sites, self.demands = self._visits(self.urls)
+        self.urls = urls[-SERVED_EVENTS:] or [""] * min(len(actions), SERVED_EVENTS)
+        visits = self._visits(self.urls)
+        self.new_links: list[int] = []
+        self.new_places: list[int] = []
+        """For each new link and each new place, a position where the session has it."""
+        if visits and min(visits).link < NONE:
+            visits = self._number_new(visits)
+        self.links, self.places, self.sites, self.demands = _columns(visits)
+        self.current = next((visit for visit in reversed(visits) if visit.site != NONE), Visit())
+        """The visit of the last URL."""
         self.actions = self._actions(self.demands, actions[-SERVED_EVENTS:])
-        self.offsets = np.array((0, len(self.urls)))
+        self.offsets = np.array((0, len(visits)))
         users = np.array((user,), np.uint64)
         self.session = Sessions(self.offsets, self.links, self.places, self.actions, users, _NO_TIME)
+        self.new_demands = self.demands.take(self.new_places) if self.new_places else None
         self.place_ranking: Ranking | None = None
         """Kept because demands and sites both come from it."""
+
+    @property
+    def is_stranger(self) -> bool:
+        """Whether the model knows nothing of the session or of its user."""
+        is_known = max(self.sites.tolist() + self.actions.tolist(), default=NONE) > NONE
+        return not is_known and not len(self.model.ranker.history(self.user, "places"))
 
     @cached_property
     def steps(self) -> Array:
         """The position of each step's first visit."""
-        places = np.where(self.sites == NONE, NONE, self.sites.astype(np.int64) << 32 | self.demands + 1)
-        return steps_of(self.offsets, places)[1]
+        return steps_of(self.offsets, self.places)[1]
 
     @cached_property
     def is_clear(self) -> Array:
@@ -63,29 +81,36 @@ class Trail:
         return self.demands.take(self.steps[self.is_clear[self.steps]])
 
     @cached_property
-    def current(self) -> Visit:
-        """The visit of the last URL."""
-        return self.model.visit(next(filter(None, reversed(self._all_urls)), ""))
-
-    @cached_property
     def visited(self) -> Visited:
-        """The links and the sites of the whole session."""
-        if len(self._all_urls) <= SERVED_EVENTS:
-            return Visited(self.links, self.sites)
-        links, _, sites, _ = self._visits(list(set(self._all_urls)))
-        return Visited(links, sites)
+        """The links and the sites of the whole session, sorted."""
+        links, _, sites, _ = _columns(self._visits(list(set(self._all_urls[:-SERVED_EVENTS]))))
+        return Visited(np.sort(np.append(links, self.links)), np.sort(np.append(sites, self.sites)))
+
+    def page(self, position: int) -> Link | None:
+        """The cleaned URL of an event, unless no answer may hold it."""
+        return None if self.sites[position] == NONE else self.model.showable(self.urls[position])
 
     def all_actions(self) -> Ids:
         """The actions of the whole session."""
-        *_, demands = self._visits(self._all_urls or [""] * len(self._all_actions))
+        *_, demands = _columns(self._visits(self._all_urls or [""] * len(self._all_actions)))
         return self._actions(demands, self._all_actions)
 
-    def _visits(self, urls: Sequence[str]) -> Ids:
+    def _visits(self, urls: Sequence[str]) -> list[Visit]:
         try:
-            visits = list(zip(*map(self.model.visit, urls), strict=True))
+            return list(map(self.model.visit, urls))
         except BadUrl:
             raise self._bad_url(set(urls)) from None
-        return np.array(visits, np.int32).reshape(len(Visit._fields), -1)
+
+    def _number_new(self, visits: list[Visit]) -> list[Visit]:
+        links = {visit.link: at for at, visit in enumerate(visits) if visit.link < NONE}
+        places = {visit[2:]: at for at, visit in enumerate(visits) if visit.link < NONE == visit.place}
+        self.new_links, self.new_places = list(links.values()), list(places.values())
+        link_ids = dict(zip(links, count(len(self.model.link_urls))))
+        place_ids = dict(zip(places, count(len(self.model.places.sites))))
+        return [
+            Visit(link_ids.get(link, link), place_ids.get((site, demand), place), site, demand)
+            for link, place, site, demand in visits
+        ]
 
     def _bad_url(self, suspects: set[str]) -> InvalidArgumentError:
         for position, url in enumerate(self._all_urls):
@@ -103,3 +128,8 @@ class Trail:
             named = [ids.get(name, rare) if name else own for name, own in zip(given, actions, strict=True)]
             return np.array(named, np.int32)
         return actions
+
+
+def _columns(visits: list[Visit]) -> Ids:
+    """[fields of `Visit`, visits]"""
+    return np.fromiter(chain(*zip(*visits, strict=True)), np.int32).reshape(len(Visit._fields), -1)

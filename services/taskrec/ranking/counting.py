@@ -21,7 +21,7 @@ from taskrec.arrays import (
     rows_of,
     take_rows,
 )
-from taskrec.pairs import LOW_BITS, PairRule, weigh_pairs
+from taskrec.pairs import LOW_BITS, PairRule, shared_out, weigh_pairs
 from taskrec.ranking.counts import BREAK, RULES, Counts
 from taskrec.ranking.timeline import Past, excerpts, joined, spans, trails_of
 from taskrec.sessions import NONE, Levels, Partition, Sessions
@@ -93,8 +93,7 @@ def count_level(
     for items, tally, history in executor.map(partial(_tally, past), partitions):
         tallies[items] += tally
         histories.append(history)
-    roots = np.sqrt(tallies[:, -2])
-    keep = np.minimum(roots * (PAIRS / max(roots.sum(), 1)), PAIRS_PER_ITEM)
+    keep = shared_out(PAIRS, tallies[:, -2], PAIRS_PER_ITEM)
     pairs = weigh_pairs(partitions, past.trails, keep, RULES, executor, work)
     trails = trails_of(latest, nesting.by_steps)
     tables: dict[str, Any] = dict(

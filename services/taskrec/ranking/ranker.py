@@ -101,7 +101,7 @@ class Scorer(NamedTuple):
         scored = _memory.scored
         self.score(session, options, _memory.pool, scored)
         weights = np.exp(scored.scores[0])
-        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        order = (-weights).argsort(kind="stable")[: np.count_nonzero(weights)]
         features = scored.features[0]
         from_history = features[Feature.USER_VISITS][order] > 0
         own = from_history | (features[Feature.SESSION_VISITS][order] > 0)
@@ -146,13 +146,13 @@ class Ranker:
         return np.asarray(ranked + max(1 - ranked.sum(), 0) * others, np.float32)
 
     def history(self, user: int, level: Level) -> Ids:
-        """The distinct items of the user's latest visits, in order of id."""
+        """The items of the user's latest visits."""
         counts = self._levels[level].counts
-        row = np.searchsorted(counts.users, np.uint64(user))
-        if row == len(counts.users) or counts.users[row] != np.uint64(user):
+        row = int(counts.users.searchsorted(np.uint64(user)))
+        if row == len(counts.users) or counts.users.item(row) != user:
             return _NOTHING
-        items = counts.histories[slice(*counts.user_spans[row])]
-        return np.unique(items[items > NONE])
+        items = counts.histories[counts.user_spans.item(row, 0) : counts.user_spans.item(row, 1)]
+        return items[items > NONE]
 
     def gains(self, level: Level) -> dict[str, float]:
         """Each source's share of the loss that shuffling it adds. Empty if the log was too small to learn."""

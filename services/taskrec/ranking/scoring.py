@@ -12,10 +12,8 @@ from taskrec.ranking.features import Feature as F
 from taskrec.ranking.forest import Forest, add_trees
 from taskrec.ranking.network import Network, add_network
 from taskrec.ranking.pool import NOWHERE, Pool, clear, find, inlined, kernel, meet, pick_best, step
-from taskrec.sessions import NONE, SERVED_EVENTS
+from taskrec.sessions import ANYONE, NONE, OWN, SERVED_EVENTS
 
-NEVER, OWN, ANYONE = range(3)
-"""To whom an item is open."""
 ITEMS, GROUPS, DEMANDS, NEW_GROUPS, NEW_DEMANDS = range(5)
 VISITS, RETURNS, BOUNCES = (F[f"POPULARITY_{name}"] - SIGNALS for name in ("VISITS", "RETURNS", "BOUNCES"))
 WALKS = (

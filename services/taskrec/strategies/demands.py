@@ -30,7 +30,7 @@ def predict_demands(trail: Trail, request: PredictDemandsRequest) -> PredictDema
         _explain(trail, strategy, response, best)
     if not response.demands:
         note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_CANDIDATES, "demands")
-    elif not response.demands[0].score or (strategy == pb.STRATEGY_RANKED and is_stranger(trail)):
+    elif not response.demands[0].score or (strategy == pb.STRATEGY_RANKED and trail.is_stranger):
         note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_EVIDENCE, "demands")
     return response
 
@@ -49,14 +49,9 @@ def note_fallback(fallback: pb.Fallback, cause: pb.FallbackCause.ValueType, leve
 
 def ranked_places(trail: Trail, *, explain: bool = False) -> Ranking:
     if trail.place_ranking is None or (explain and trail.place_ranking.origins is None):
-        trail.place_ranking = trail.model.ranker.places(trail.session, Options(explain=explain))
+        options = Options(None, None, explain, trail.new_demands)
+        trail.place_ranking = trail.model.ranker.places(trail.session, options)
     return trail.place_ranking
-
-
-def is_stranger(trail: Trail) -> bool:
-    """Whether the model knows nothing of the session or of its user."""
-    is_known = max(trail.places.tolist() + trail.actions.tolist(), default=NONE) != NONE
-    return not is_known and not len(trail.model.ranker.history(trail.user, "places"))
 
 
 def _explain(

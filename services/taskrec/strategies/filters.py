@@ -1,6 +1,6 @@
 """Turns a request's filter and the dataset's block list into what they leave open in a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ import polars as pl
 from taskrec.arrays import Array, Bools
 from taskrec.demands import PatternSet, normalise_demand
 from taskrec.errors import InvalidArgumentError
+from taskrec.links import Link
 from taskrec.links.columns import link_keys
 from taskrec.model.model import Model
+from taskrec.sessions import NONE
 from taskrec.v1.answers_pb2 import Filter
 
 MAX_ENTRIES = 1000
@@ -19,11 +21,18 @@ CACHED_FILTERS = 256
 
 
 class Opening(NamedTuple):
-    """The openness of each place and link, and whether it is narrower than the model's own."""
+    """The openness of each place and link, and the rules that narrowed it, for pages that the model lacks."""
 
     places: Array
     links: Array
-    is_narrowed: bool
+    demands: Bools
+    rules: tuple[tuple[PatternSet, bool], ...] = ()
+    """Patterns, and whether a page must be covered by them or must not."""
+
+    def admits(self, page: Link | None, demand: int) -> bool:
+        if page is None or demand == NONE or not self.demands[demand]:
+            return False
+        return all(patterns.covers_link(page.site, page.key) == wanted for patterns, wanted in self.rules)
 
 
 def open_demands(model: Model, wanted: Filter) -> Bools:
@@ -44,33 +53,36 @@ def opening(model: Model, wanted: Filter, blocked: PatternSet | None) -> Opening
         if len(model.filtered) > min(CACHED_FILTERS, CACHED_BYTES // (len(model.link_urls) + 1)):
             model.filtered.clear()
         if key[0]:
-            found = _narrowed(model, opening(model, Filter(), blocked), wanted)
+            base = opening(model, Filter(), blocked)
+            found = _narrowed(model, base, open_demands(model, wanted), tuple(_rules(wanted)))
         else:
-            found = Opening(model.places.openness, model.links.openness, is_narrowed=False)
-            found = _keeping(model, found, ~_covered(model, blocked)) if blocked else found
+            found = Opening(model.places.openness, model.links.openness, model.levels.clear_demands)
+            found = _narrowed(model, found, found.demands, ((blocked, False),)) if blocked else found
         model.filtered[key] = found
     return found
 
 
-def _narrowed(model: Model, base: Opening, wanted: Filter) -> Opening:
+def _rules(wanted: Filter) -> Iterator[tuple[PatternSet, bool]]:
     if wanted.max_links_per_site < 0:
         raise InvalidArgumentError("filter.max_links_per_site", "cannot be negative")
-    kept = np.append(open_demands(model, wanted), False)[model.links.demands]
     for field in ("only_sites", "without_sites", "only_prefixes", "without_prefixes"):
         if patterns := _entries(wanted, field):
             try:
-                covered = _covered(model, PatternSet(patterns))
+                yield PatternSet(patterns), field.startswith("only")
             except InvalidArgumentError as error:
                 raise InvalidArgumentError(f"filter.{field}", error.problem) from None
-            kept &= covered if field.startswith("only") else ~covered
-    return _keeping(model, base, kept)
 
 
-def _keeping(model: Model, base: Opening, links: Bools) -> Opening:
+def _narrowed(
+    model: Model, base: Opening, demands: Bools, rules: tuple[tuple[PatternSet, bool], ...]
+) -> Opening:
     """A place stays open as long as one of its links is kept."""
+    links = np.append(demands, False)[model.links.demands]
+    for patterns, wanted in rules:
+        links &= _covered(model, patterns) == wanted
     places = np.zeros(len(base.places), np.bool_)
     places[model.levels.link_places[links]] = True
-    return Opening(base.places * places, base.links * links, is_narrowed=True)
+    return Opening(base.places * places, base.links * links, demands, base.rules + rules)
 
 
 def _covered(model: Model, patterns: PatternSet) -> Bools:

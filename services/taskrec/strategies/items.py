@@ -10,9 +10,9 @@ from taskrec.model.trail import Trail
 from taskrec.pairs import Neighbours
 from taskrec.ranking import Options, Ranking
 from taskrec.sessions import NONE
-from taskrec.strategies.demands import is_stranger, note_fallback, predict_demands, ranked_places
+from taskrec.strategies.demands import note_fallback, predict_demands, ranked_places
 from taskrec.strategies.filters import Opening, open_demands, opening
-from taskrec.strategies.lists import NO_IDS, Scored, pick, sum_by_key, summed_neighbours
+from taskrec.strategies.lists import NO_IDS, Scored, known_sources, pick, sum_by_key, summed_neighbours
 from taskrec.strategies.options import check_choice, length_of, strategy_of
 from taskrec.strategies.reasons import Explainer
 from taskrec.v1 import answers_pb2 as pb
@@ -50,21 +50,24 @@ class _List:
         model = trail.model
         self.trail, self.model, self.request, self.of_sites = trail, model, request, of_sites
         self.k, self.strategy = length_of(request.k), strategy_of(request.strategy)
-        self.is_narrowed = left_open.is_narrowed
         self.ranking: Ranking | None = None
         if of_sites:
             self.items, self.openness, self.per_site = model.places, left_open.places, 0
-            self.session, current = trail.sites, trail.current.site
+            self.session, current, self.new = trail.sites, trail.current.site, trail.new_places
             history = model.places.sites[model.ranker.history(trail.user, "places")]
         else:
             self.items, self.openness = model.links, left_open.links
             self.per_site = min(request.filter.max_links_per_site or self.k, self.k)
-            self.session, current = trail.links, trail.current.link
+            self.session, current, self.new = trail.links, trail.current.link, trail.new_links
             history = model.ranker.history(trail.user, "links")
         self.own = np.concatenate((self.session, history))
         self.own.sort()
+        self.new_sites = NO_IDS
+        if self.new and self.strategy == pb.STRATEGY_RANKED:
+            is_open = [left_open.admits(trail.page(at), trail.demands.item(at)) for at in self.new]
+            self.new_sites = np.where(is_open, trail.sites[self.new], NONE)
         if request.exclude == pb.EXCLUDE_VISITED:
-            self.excluded = np.unique(trail.visited.sites if of_sites else trail.visited.links)
+            self.excluded = trail.visited.sites if of_sites else trail.visited.links
         else:
             self.excluded = (
                 NO_IDS if request.exclude == pb.EXCLUDE_NOTHING else np.array((current,), np.int32)
@@ -74,13 +77,13 @@ class _List:
         ranked = self.candidates()
         ids, positions = self.pick(ranked.ids, self.items.by_popularity)
         scores = ranked.scores[positions[positions < len(ranked.ids)]].tolist()
-        demands = map(self.model.demands.__getitem__, self.items.demands[ids].tolist())
-        texts = (self.model.site_names if self.of_sites else self.model.link_urls).texts(self.names(ids))
+        texts, demands = self.describe(ids)
+        names = map(self.model.demands.__getitem__, demands)
         if self.of_sites:
-            for site, score, demand in zip_longest(texts, scores, demands):
+            for site, score, demand in zip_longest(texts, scores, names):
                 response.sites.add(site=site, score=score, demand=demand)
         else:
-            for url, score, demand in zip_longest(texts, scores, demands):
+            for url, score, demand in zip_longest(texts, scores, names):
                 response.links.add(url=url, score=score, demand=demand)
         if self.request.explain:
             self.explain(response, ids)
@@ -88,15 +91,33 @@ class _List:
         if not texts:
             note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_CANDIDATES, level)
         elif self.strategy != pb.STRATEGY_POPULAR and (
-            not any(scores) or (self.ranking is not None and is_stranger(self.trail))
+            not any(scores) or (self.ranking is not None and self.trail.is_stranger)
         ):
             note_fallback(response.fallback, pb.FALLBACK_CAUSE_NO_EVIDENCE, level)
 
+    def describe(self, items: Ids) -> tuple[list[str], list[int]]:
+        """Each item's text and demand. Those of a new one come from the session."""
+        count = len(self.items.sites)
+        known = items.clip(max=count - 1) if self.new else items
+        texts = (self.model.site_names if self.of_sites else self.model.link_urls).texts(self.names(known))
+        demands = self.items.demands[known].tolist()
+        for row in (items >= count).nonzero()[0] if self.new else ():
+            position = self.new[items[row] - count]
+            page = self.trail.page(position)
+            assert page is not None
+            texts[row], demands[row] = page.site if self.of_sites else page.url, self.trail.demands[position]
+        return texts, demands
+
     def names(self, items: Ids) -> Ids:
-        return self.items.sites[items] if self.of_sites else items
+        if not self.of_sites:
+            return items
+        sites = self.items.sites.take(items, mode="clip")
+        for number, position in enumerate(self.new):
+            sites[items == len(self.items.sites) + number] = self.trail.sites[position]
+        return sites
 
     def pick(self, ranked: Ids, fill: Ids) -> tuple[Ids, Array]:
-        limits = (self.own, self.excluded, self.per_site, self.k)
+        limits = (self.new_sites, self.own, self.excluded, self.per_site, self.k)
         return pick(ranked, fill, self.items.sites, self.openness, *limits)
 
     def candidates(self) -> Scored:
@@ -107,18 +128,25 @@ class _List:
         neighbours, positions = self.evidence()
         sources = self.session[positions]
         if self.strategy == pb.STRATEGY_MARKOV:
-            return self.following(neighbours, sources, neighbours.totals[sources[sources > NONE]].sum())
+            return self.following(
+                neighbours, sources, neighbours.totals[known_sources(neighbours, sources)].sum()
+            )
         return self.in_rounds(self.following(neighbours, sources, self.model.sessions))
 
     def by_ranker(self) -> Scored:
-        session, explain = self.trail.session, self.request.explain
+        trail, ranker, explain = self.trail, self.model.ranker, self.request.explain
         if not self.of_sites:
-            self.ranking = self.model.ranker.links(session, Options(self.openness, self.excluded, explain))
+            excluded = self.excluded[self.excluded > NONE]
+            self.ranking = ranker.links(
+                trail.session, Options(self.openness, excluded, explain, trail.new_demands)
+            )
             return Scored(self.ranking.items, self.ranking.probabilities)
-        if self.is_narrowed:
-            self.ranking = self.model.ranker.places(session, Options(self.openness, None, explain))
+        if self.openness is self.items.openness:
+            self.ranking = ranked_places(trail, explain=explain)
         else:
-            self.ranking = ranked_places(self.trail, explain=explain)
+            self.ranking = ranker.places(
+                trail.session, Options(self.openness, None, explain, trail.new_demands)
+            )
         firsts, sums = sum_by_key(self.names(self.ranking.items), self.ranking.probabilities)
         return Scored(self.ranking.items[firsts], sums)
 

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 from taskrec.arrays import Array, Ids, Longs, take_rows
-from taskrec.model.model import ANYONE, OWN
 from taskrec.pairs import Neighbours
+from taskrec.sessions import ANYONE, NONE, OWN
 
 NO_IDS = np.empty(0, np.int32)
 
@@ -17,9 +17,13 @@ class Scored(NamedTuple):
     scores: Array
 
 
+def known_sources(neighbours: Neighbours, sources: Ids) -> Ids:
+    return sources[(sources > NONE) & (sources < len(neighbours.totals))]
+
+
 def summed_neighbours(neighbours: Neighbours, sources: Ids, scale: float) -> Scored:
     """Each target's weights, summed over the known sources with their repeats. Best first."""
-    _, entries = take_rows(neighbours.offsets, sources[sources >= 0])
+    _, entries = take_rows(neighbours.offsets, known_sources(neighbours, sources))
     targets = neighbours.targets[entries]
     firsts, sums = sum_by_key(targets, neighbours.weights[entries])
     return Scored(targets[firsts], sums * scale)
@@ -40,24 +44,39 @@ def sum_by_key(keys: Ids, weights: Array) -> tuple[Longs, Array]:
 
 @numba.njit(cache=True)
 def pick(
-    ranked: Ids, fill: Ids, sites: Ids, openness: Array, own: Ids, excluded: Ids, per_site: int, k: int
+    ranked: Ids,
+    fill: Ids,
+    sites: Ids,
+    openness: Array,
+    new_sites: Ids,
+    own: Ids,
+    excluded: Ids,
+    per_site: int,
+    k: int,
 ) -> tuple[Ids, Longs]:
     """The first `k` items of `ranked` and then `fill` that may be served, each with its position in the two.
 
-    `sites` and `openness` are indexed by item; `own` and `excluded` are sorted. With `per_site` 0, the
-    items are places and stand for their sites: `own` and `excluded` name sites, and each comes once.
+    `sites` and `openness` are indexed by item, and `new_sites` goes on from them: a new item is open unless
+    its site is `NONE`. `own` and `excluded` are sorted. With `per_site` 0, the items are places and stand
+    for their sites: `own` and `excluded` name sites, and each comes once.
     """
-    items, positions, count = np.empty(k, np.int32), np.empty(k, np.int64), 0
+    items, their_sites, positions, count = (
+        np.empty(k, np.int32),
+        np.empty(k, np.int32),
+        np.empty(k, np.int64),
+        0,
+    )
     for position in range(len(ranked) + len(fill)):
         item = ranked[position] if position < len(ranked) else fill[position - len(ranked)]
-        name = item if per_site else sites[item]
-        if openness[item] != ANYONE and not (openness[item] == OWN and _holds(own, name)):
+        site = sites[item] if item < len(sites) else new_sites[item - len(sites)]
+        name, access = item if per_site else site, openness[item] if item < len(sites) else ANYONE
+        if site == NONE or (access != ANYONE and not (access == OWN and _holds(own, name))):
             continue
         room = max(per_site, 1)
-        for taken in items[:count]:
-            room -= k if taken == item else sites[taken] == sites[item]
+        for taken in range(count):
+            room -= k if items[taken] == item else their_sites[taken] == site
         if room > 0 and not _holds(excluded, name):
-            items[count], positions[count] = item, position
+            items[count], their_sites[count], positions[count] = item, site, position
             count += 1
             if count == k:
                 break

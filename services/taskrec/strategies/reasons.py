@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from taskrec.arrays import Array, Ids, rows_of
-from taskrec.links import clean_url, describe_links, describe_sites
 from taskrec.model.trail import Trail
 from taskrec.pairs import Neighbours
 from taskrec.ranking import Ranking
@@ -44,7 +42,7 @@ class Explainer:
             for row in np.flatnonzero(ranking.items == wanted):
                 item.reasons.own_history = bool(ranking.from_history[row])
                 if ranking.origins[row] != NONE:
-                    item.reasons.led_by = self._pages[np.flatnonzero(session == ranking.origins[row])[-1]]
+                    item.reasons.led_by = self._page(np.flatnonzero(session == ranking.origins[row])[-1])
 
     def add_pair_reasons(
         self, items: Items, targets: Ids, session: Ids, neighbours: Neighbours, positions: Array
@@ -55,7 +53,7 @@ class Explainer:
             found = summed_neighbours(neighbours, session[position : position + 1], 1)
             weights = (targets[:, None] == found.ids) @ found.scores
             for row in np.flatnonzero((weights >= heaviest) & (weights > 0)).tolist():
-                items[row].reasons.led_by, heaviest[row] = self._pages[position], weights[row]
+                items[row].reasons.led_by, heaviest[row] = self._page(position), weights[row]
 
     @cached_property
     def _leading_tasks(self) -> tuple[Array, Ids]:
@@ -68,16 +66,6 @@ class Explainer:
         steps = steps[np.argsort(-weights[owners[steps]], kind="stable")]
         return owners[steps], tasks.items[steps]
 
-    @cached_property
-    def _pages(self) -> list[str]:
-        """The session's cleaned URLs, and "" for those that no answer may hold."""
-        visits = zip(self.trail.urls, self.trail.sites, strict=True)
-        urls = pl.Series(
-            [None if site == NONE else clean_url(url).url for url, site in visits], dtype=pl.String
-        )
-        links = describe_links(urls)
-        is_restricted = describe_sites(links["site"])["is_restricted"] & ~self.model.directory.lists(
-            links["site"]
-        )
-        is_hidden = (links["is_account_page"] | is_restricted).fill_null(True)
-        return urls.set(is_hidden, "").to_list()
+    def _page(self, position: int) -> str:
+        page = self.trail.page(position)
+        return page.url if page else ""

@@ -17,7 +17,7 @@ from taskrec.errors import FailedPreconditionError
 from taskrec.miners import Registry, load_registry
 from taskrec.model.files import ModelWriter
 from taskrec.model.model import RARE_ACTIONS
-from taskrec.pairs import PairRule, count_pairs
+from taskrec.pairs import PairRule, count_pairs, shared_out
 from taskrec.plugin import ContextMiner, PatternBatch, PatternMiner
 from taskrec.ranking.training import Knowledge, train_ranker
 from taskrec.sessions import NONE, Partition
@@ -35,8 +35,8 @@ from taskrec.v1.mining_pb2 import ModelSummary, TrainingSettings
 IN_ORDER = PairRule(200, once_per_session=True)
 """Eq. 5 and 9."""
 DIRECTLY = PairRule(1)
-KEPT_TARGETS = 500
-"""For each source of Eq. 5, of Eq. 9 and of `markov`."""
+KEPT_TARGETS, KEPT_PAIRS = 500, 50_000_000
+"""For each source and in all, in each table of Eq. 5, Eq. 9 and `markov`."""
 
 Progress = Callable[[str, float], None]
 
@@ -111,7 +111,7 @@ class Study:
             dropped_requests=totals["dropped"],
             sessions=totals["sessions"],
             demands=len(vocabulary.demands),
-            sites=vocabulary.sites,
+            sites=len(vocabulary.site_steps),
             links=len(links),
             coverage=vocabulary.coverage,
         )
@@ -185,15 +185,21 @@ class Study:
         return Knowledge(matrix.astype(np.float32), clustering.contexts, shares)
 
     def _count(self, corpus: Corpus) -> None:
-        levels, summary = corpus.vocabulary.levels, corpus.summary
-        for name, trails, size, rule in (
-            ("places.supports", partial(encoding.site_steps, levels), summary.sites, IN_ORDER),
-            ("links.supports", encoding.link_visits, summary.links, IN_ORDER),
-            ("demand_successors", partial(encoding.clear_demands, levels), summary.demands, DIRECTLY),
-            ("places.successors", partial(encoding.clear_sites, levels), summary.sites, DIRECTLY),
-            ("links.successors", partial(encoding.clear_links, levels), summary.links, DIRECTLY),
+        vocabulary, levels = corpus.vocabulary, corpus.vocabulary.levels
+        sites, links, demands = (
+            vocabulary.site_steps,
+            vocabulary.link_visits,
+            np.ones(len(vocabulary.demands)),
+        )
+        for name, trails, popularity, rule in (
+            ("places.supports", partial(encoding.site_steps, levels), sites, IN_ORDER),
+            ("links.supports", encoding.link_visits, links, IN_ORDER),
+            ("demand_successors", partial(encoding.clear_demands, levels), demands, DIRECTLY),
+            ("places.successors", partial(encoding.clear_sites, levels), sites, DIRECTLY),
+            ("links.successors", partial(encoding.clear_links, levels), links, DIRECTLY),
         ):
-            pairs = count_pairs(corpus.partitions, trails, size, rule, KEPT_TARGETS, self.executor, self.work)
+            keep = shared_out(KEPT_PAIRS, popularity, KEPT_TARGETS)
+            pairs = count_pairs(corpus.partitions, trails, len(keep), rule, keep, self.executor, self.work)
             corpus.writer.add(prefixed(name, pairs.arrays()))
 
 

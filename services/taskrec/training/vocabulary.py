@@ -13,9 +13,9 @@ from taskrec.demands.learning import learn_demands
 from taskrec.errors import FailedPreconditionError
 from taskrec.hashing import hash_texts
 from taskrec.links import describe_links, describe_sites
-from taskrec.model.model import ANYONE, NEVER, OWN, RARE_ACTIONS, Groups
+from taskrec.model.model import RARE_ACTIONS, Groups
 from taskrec.model.names import Names
-from taskrec.sessions import NONE, Levels, steps_of
+from taskrec.sessions import ANYONE, NEVER, NONE, OWN, Levels, steps_of
 from taskrec.storage.executor import Executor, ThreadExecutor
 from taskrec.storage.folder import Folder
 from taskrec.training.census import Census, HashedPart
@@ -34,7 +34,8 @@ class Vocabulary:
     demands: list[str]
     actions: list[str]
     levels: Levels
-    sites: int
+    site_steps: Array
+    link_visits: Array
     coverage: float
 
 
@@ -129,12 +130,10 @@ def build_vocabulary(
         **prefixed("places", _items(levels, np.arange(len(places)), place_openness, by_site)),
         **prefixed("links", _items(levels, levels.link_places, link_openness, np.arange(len(links)))),
     }
-    coverage = links.select(
-        (pl.col("visits") * pl.col("demand").is_not_null()).sum() / pl.sum("visits")
-    ).fill_nan(0)
-    return Vocabulary(
-        directory, demands["demand"].to_list(), actions, levels, len(sites), coverage.item()
-    ), arrays
+    visits = links["visits"].to_numpy()
+    coverage = visits[arrays["links.demands"] != NONE].sum() / max(visits.sum(), 1)
+    names = demands["demand"].to_list()
+    return Vocabulary(directory, names, actions, levels, sites["steps"].to_numpy(), visits, coverage), arrays
 
 
 def _count_steps(work: Folder, places: int, part: HashedPart) -> Array:
