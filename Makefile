@@ -12,7 +12,7 @@ demo: .venv/.product
 	@$(BIN)/taskrec demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m 'slow and not cluster'

@@ -13,6 +13,17 @@ settings.load_profile("taskrec")
 DATASET_NUMBERS = count()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Servers are slow to start, so the tests that share five of them go to one of the parallel workers."""
+    for item in items:
+        area = item.path.parent.name
+        uses_five = area == "server" or {"server", "five_processes"} & set(item.fixturenames)
+        item.add_marker(
+            pytest.mark.xdist_group("five" if uses_five else item.path.stem if area == "system" else area)
+        )
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of outside data beside the checkout."""

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,7 @@ class Examiner:
         self.targets = cases.targets(model)
         self._ids: dict[str, Callable[[str], int]] = {
             "demand": model.demand_ids.__getitem__,
-            "site": cache(model.site_names.find),
+            "site": lambda site: model.visit(f"https://{site}/").site,
             "link": lambda url: model.visit(url).link,
         }
 

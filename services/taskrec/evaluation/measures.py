@@ -11,7 +11,7 @@ RESAMPLES = 1000
 
 
 def score(method: str, level: str, lists: Ids, targets: Ids, sessions: Array, catalogue: int) -> Score:
-    """lists: [cases, k], padded with `NONE`; targets, sessions: [cases]. A negative target is a miss."""
+    """lists: [cases, k], padded with `NONE`; targets, sessions: [cases]."""
     measures = [*accuracy(lists, targets, sessions), *coverage(lists, catalogue)] if len(targets) else []
     return Score(method=method, level=level, cases=len(targets), measures=measures)
 
@@ -40,7 +40,7 @@ def hits_of(lists: Ids, targets: Ids) -> Array:
 def coverage(lists: Ids, catalogue: int) -> list[Measure]:
     """The share of the catalogue that is in any case's top k."""
     items, firsts = np.unique(lists.T, return_index=True)
-    entering = np.bincount(firsts[items != NONE] // len(lists), minlength=lists.shape[1])
+    entering = np.bincount(firsts[items > NONE] // len(lists), minlength=lists.shape[1])
     shares = np.cumsum(entering) / max(catalogue, 1)
     return [Measure(name="coverage", k=k, value=share) for k, share in enumerate(shares, 1)]
 

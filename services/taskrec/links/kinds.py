@@ -10,7 +10,7 @@ from taskrec.links.columns import link_keys, link_sites
 from taskrec.links.lists import read_lists
 from taskrec.links.patterns import PatternMap
 from taskrec.links.scrubbing import REDACTED
-from taskrec.links.sites import LANGUAGE, subdomains
+from taskrec.links.sites import DOMAIN, LANGUAGE, subdomains
 
 _END = r"(?:\.(?:php|aspx?|html?|jsp|do|action|cgi|srf))?(?:[/?;]|$)"
 _ALWAYS_ACCOUNT = (
@@ -92,8 +92,12 @@ def describe_sites(sites: pl.Series) -> pl.DataFrame:
 def is_account_page(link: Link) -> bool:
     """`describe_links` for one link, which a request has no time to put in a table."""
     target = link.key.removeprefix(link.site)
-    is_account = re.search(_ACCOUNT_PAGE, target) and not re.search(_CONTENT, target)
-    return bool(is_account or re.search(_ACCOUNT_ANYWHERE, target) or re.search(_ACCOUNT_SITE, link.site))
+    return bool(
+        (re.search(_ACCOUNT_PAGE, target) and not re.search(_CONTENT, target))
+        or re.search(_ACCOUNT_ANYWHERE, target)
+        or re.search(_ACCOUNT_SUBDOMAIN, re.sub(DOMAIN, "", link.site))
+        or re.search(_ACCOUNT_PROVIDER, link.site)
+    )
 
 
 def is_restricted(site: str) -> bool:

@@ -7,12 +7,12 @@ LANGUAGE = (
     r"|it|ja|jp|ko|lt|lv|ms|nb|nl|no|pl|pt|ro|ru|sk|sl|sr|sv|th|tr|uk|us|vi|zh)"
 )
 """A subdomain or a path segment that chooses a language or a country."""
+DOMAIN = r"[^.]+\.(?:(?:com?|org|net|gov|gouv|edu|ac|or|ne|go)\.[a-z]{2}|[^.]*[a-z][^.]*)$"
 
 
 def domains(sites: pl.Expr) -> pl.Expr:
     """Each site less its subdomains: `shop.example.co.uk` gives `example.co.uk`. An address stays whole."""
-    domain = r"[^.]+\.(?:(?:com?|org|net|gov|gouv|edu|ac|or|ne|go)\.[a-z]{2}|[^.]*[a-z][^.]*)$"
-    return sites.str.extract(domain, 0).fill_null(sites)
+    return sites.str.extract(DOMAIN, 0).fill_null(sites)
 
 
 def subdomains(sites: pl.Expr) -> pl.Expr:

@@ -75,6 +75,7 @@ class Models:
         with self._loading[stored.folder]:
             if not (model := self._loaded.get(stored.folder)):
                 model = Model(model_folder(self._stores, stored.dataset_id, stored.folder), self._cache)
+                model.touch()
                 self._loaded[stored.folder] = model
             return model
 

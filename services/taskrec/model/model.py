@@ -1,5 +1,6 @@
 """A model version in memory. Ids run from the most popular, and by name on a tie, so the smaller id wins."""
 
+import mmap
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -91,6 +92,7 @@ class Model:
         """The action of an event that has none, by its demand; the last entry is for an unknown one."""
         self.action_demands: Floats = arrays["action_demands"]
         self.ranker = Ranker(under("ranker", arrays), self.levels)
+        self._arrays = arrays
         self.visit = lru_cache(maxsize=1 << 14)(self._visit)
         self.showable = lru_cache(maxsize=1 << 12)(self._showable)
         self.filtered: dict[Any, Any] = {}
@@ -100,6 +102,11 @@ class Model:
     def context_actions(self) -> Groups:
         contexts = self.context_model.contexts
         return Groups.of(contexts, contexts.max(initial=NONE) + 1)
+
+    def touch(self) -> None:
+        """Maps every page now. On a large model, a request would otherwise pay for hundreds of faults."""
+        for array in self._arrays.values():
+            array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
 
     def task(self, number: int) -> Task:
         steps = self.tasks.items[self.tasks.offsets[number] : self.tasks.offsets[number + 1]]
