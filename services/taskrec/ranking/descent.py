@@ -8,7 +8,9 @@ from taskrec.arrays import Floats
 from taskrec.ranking.network import UNITS, Network, logarithms
 from taskrec.ranking.rows import Rows
 
-EPOCHS, RATE, DECAY = 12, 4e-3, 0.2
+EPOCHS, RATE = 12, 4e-3
+DECAY = 1000
+"""Weight decay in all, shared out over the batches: a small log needs more of it in each."""
 ROWS = 40_000_000
 """Epochs are cut so that the network sees no more rows than this."""
 BATCH = 128
@@ -65,13 +67,14 @@ class Perceptron:
         epochs = min(ROWS // len(rows.labels), EPOCHS)
         order = np.concatenate([self.random.permutation(len(rows)) for _ in range(epochs)])
         batches = np.array_split(order, max(len(order) // BATCH, min(len(order) // 32, 1000)))
+        decay = DECAY / max(len(batches), DECAY)
         for done, cases in enumerate(batches):
             rate = RATE * min((done + 1) / 50, 1) * (1 - done / len(batches))
             gradients = self.gradients(rows.take(cases))
             for values, mean, square, gradient in zip(parameters, means, squares, gradients, strict=True):
                 mean += 0.1 * (gradient - mean)
                 square += max(0.01, 1 / (done + 1)) * (gradient * gradient - square)
-                values -= rate * (mean / (np.sqrt(square) + 1e-6) + DECAY * values)
+                values -= rate * (mean / (np.sqrt(square) + 1e-6) + decay * values)
 
     def network(self) -> Network:
         """Folds the standardising into the first layer."""

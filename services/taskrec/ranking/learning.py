@@ -18,6 +18,8 @@ HELD_OUT = 16
 """One batch in so many decides when the trees stop, and shows what each source adds."""
 SHUFFLED_CASES = 2000
 TREES, PATIENCE = 120, 20
+TREE_ROWS = 1_300_000
+"""Trees are the slower learner, and gain less from further rows. Each learner counts by the rows it saw."""
 DOUBT = 0.1
 """`Scorer.doubt` where there is too little to learn from."""
 SETTINGS = {
@@ -47,16 +49,17 @@ def learn(batches: list[Rows], missed: int, progress: Callable[[float], None]) -
         held_out = Rows.drain(batches[1::HELD_OUT])
         del batches[1::HELD_OUT]
         rows = Rows.drain(batches)
-        perceptron = Perceptron(rows.features)
+        perceptron, latest = Perceptron(rows.features), rows.head(TREE_ROWS)
         # One thread each: a library's own threads spin, and crawl on a machine that is also serving.
         with ThreadPoolExecutor(1) as beside:
             fitting = beside.submit(perceptron.fit, rows)
-            booster = fit_trees(rows, held_out, progress)
+            booster = fit_trees(latest, held_out, progress)
             fitting.result()
         network, forest = perceptron.network(), forest_of(booster)
-        network.last[:] /= 2
-        forest.values[:] /= 2
-        gains, wrong = _appraise(held_out, perceptron, booster)
+        share = len(latest) / (len(latest) + len(rows))
+        network.last[:] *= 1 - share
+        forest.values[:] *= share
+        gains, wrong = _appraise(held_out, perceptron, booster, share)
         doubt = missed / (found * wrong + 1)
     learned = {"gains": gains, "doubt": np.array([doubt])}
     return learned | prefixed("network", network._asdict()) | prefixed("forest", forest._asdict())
@@ -81,14 +84,17 @@ def forest_of(booster: lightgbm.Booster) -> Forest:
     return Forest.of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
 
 
-def _appraise(rows: Rows, perceptron: Perceptron, booster: lightgbm.Booster) -> tuple[Array, float]:
+def _appraise(
+    rows: Rows, perceptron: Perceptron, booster: lightgbm.Booster, share: float
+) -> tuple[Array, float]:
     """Each source's share of the loss that shuffling it adds; and the mean probability given to rivals."""
     random = np.random.default_rng(0)
     rows = rows.take(random.permutation(len(rows))[:SHUFFLED_CASES])
     shuffled, sources = random.permutation(rows.features), np.array(SOURCE_OF)
 
     def judge(features: Floats) -> tuple[float, Floats]:
-        return rows.loss((perceptron.predict(features) + booster.predict(features, num_threads=1)) / 2)
+        by_trees = np.asarray(booster.predict(features, num_threads=1))
+        return rows.loss((1 - share) * perceptron.predict(features) + share * by_trees)
 
     loss, slopes = judge(rows.features)
     losses = np.array([judge(np.where(sources == each, shuffled, rows.features))[0] for each in SOURCES])

@@ -35,6 +35,12 @@ class Rows:
             end -= len(last)
         return cls(offsets, features, starts, labels)
 
+    def head(self, rows: int) -> "Rows":
+        """The first cases, as many as fit in so many rows, without a copy."""
+        offsets = self.offsets[self.offsets <= rows]
+        end = offsets[-1]
+        return Rows(offsets, self.features[:end], self.starts[:end], self.labels[:end])
+
     def take(self, cases: Array) -> "Rows":
         offsets, rows = take_rows(self.offsets, cases)
         return Rows(offsets, self.features.take(rows, axis=0), self.starts[rows], self.labels[rows])

@@ -25,7 +25,7 @@ from taskrec.storage.folder import Folder
 MIN_CASES, MAX_CASES = 2000, 320_000
 FOLDS = 8
 """At most this many tenths of the log give cases, the latest first."""
-ROWS, RIVALS = 1_000_000, (12, 24)
+ROWS, RIVALS = 1_000_000, (12, 40)
 """A case gets as many rival candidates, within these bounds, as make so many rows."""
 BATCH = 500
 CONTEXT_EVENTS = 300_000
