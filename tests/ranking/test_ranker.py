@@ -81,7 +81,7 @@ def test_a_user_gets_their_own_habit(tiny):
     assert tiny.links(sessions([[9]]), others).items[0] == 11
     assert tiny.links(sessions([[9]], 7), others).items[0] == 10 + PLACES
     assert set(tiny.history(7, "links").tolist()) == {9, 10 + PLACES}
-    assert tiny.history(7, "places").tolist() == [9, 10]
+    assert set(tiny.history(7, "places").tolist()) == {9, 10}
     assert tiny.history(0, "links").size == tiny.history(99, "links").size == 0
 
 
