@@ -1,11 +1,14 @@
 """Patterns of links: a host, which covers its subdomains, and perhaps a path, which covers all below it."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from taskrec.arrays import Longs
 from taskrec.errors import InvalidArgumentError
 from taskrec.links.cleaning import BadUrl, clean_url
 
@@ -102,6 +105,21 @@ def _covering_hosts(sites: pl.Series) -> pl.DataFrame:
         parents = pl.col("host").str.splitn(".", 2).struct[1]
         levels.append(levels[-1].with_columns(host=parents, level=pl.col("level") + 1).drop_nulls())
     return pl.concat(levels)
+
+
+class HostIndex:
+    """Finds the sites that a host covers. Spelled backwards and sorted, a host's subdomains follow it."""
+
+    def __init__(self, sites: pl.Series) -> None:
+        backwards = [f".{site}"[::-1] for site in sites]
+        self._rows = np.array(sorted(range(len(sites)), key=backwards.__getitem__), np.int64)
+        self._backwards = sorted(backwards)
+
+    def covered_by(self, hosts: Iterable[str]) -> Longs:
+        """Their rows in `sites`, once for each host that covers them."""
+        # "/" is the character after ".".
+        ends = ([bisect_left(self._backwards, host[::-1] + end) for end in "./"] for host in hosts)
+        return np.concatenate([self._rows[:0], *(self._rows[first:end] for first, end in ends)])
 
 
 class PatternSet:

@@ -13,6 +13,7 @@ from taskrec.contexts import ContextModel
 from taskrec.links import BadUrl, Link, clean_url
 from taskrec.links.cleaning import OTHER_SCHEME
 from taskrec.links.kinds import is_account_page, is_restricted
+from taskrec.links.patterns import HostIndex
 from taskrec.model.files import read_model
 from taskrec.model.names import Names
 from taskrec.pairs import Neighbours
@@ -102,6 +103,10 @@ class Model:
     def context_actions(self) -> Groups:
         contexts = self.context_model.contexts
         return Groups.of(contexts, contexts.max(initial=NONE) + 1)
+
+    @cached_property
+    def hosts(self) -> HostIndex:
+        return HostIndex(self.site_names.column())
 
     def touch(self) -> None:
         """Maps every page now. On a large model, a request would otherwise pay for hundreds of faults."""

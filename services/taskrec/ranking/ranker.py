@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from taskrec.arrays import Array, Arrays, Bools, Floats, Ids, prefixed, under
+from taskrec.arrays import Array, Arrays, Bools, Floats, Ids, prefixed, take_rows, under
 from taskrec.contexts import ContextModel
 from taskrec.ranking.counts import Counts
 from taskrec.ranking.features import SOURCES, Feature
@@ -153,6 +153,10 @@ class Ranker:
             return _NOTHING
         items = counts.histories[counts.user_spans.item(row, 0) : counts.user_spans.item(row, 1)]
         return items[items > NONE]
+
+    def links_at(self, places: Array) -> Ids:
+        counts = self._levels["links"].counts
+        return counts.members[take_rows(counts.member_offsets, places)[1]]
 
     def gains(self, level: Level) -> dict[str, float]:
         """Each source's share of the loss that shuffling it adds. Empty if the log was too small to learn."""

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taskrec.arrays import Array, Bools
+from taskrec.arrays import Array, Bools, Ids, take_rows
 from taskrec.demands import PatternSet, normalise_demand
 from taskrec.errors import InvalidArgumentError
 from taskrec.links import Link
 from taskrec.links.columns import link_keys
 from taskrec.model.model import Model
-from taskrec.sessions import NONE
+from taskrec.sessions import NEVER, NONE
 from taskrec.v1.answers_pb2 import Filter
 
 MAX_ENTRIES = 1000
@@ -76,25 +76,43 @@ def _rules(wanted: Filter) -> Iterator[tuple[PatternSet, bool]]:
 def _narrowed(
     model: Model, base: Opening, demands: Bools, rules: tuple[tuple[PatternSet, bool], ...]
 ) -> Opening:
-    """A place stays open as long as one of its links is kept."""
-    links = np.append(demands, False)[model.links.demands]
+    """Judges whole places, and reads the URLs of only those sites that a pattern with a path names.
+
+    A place stays open as long as one of its links is kept.
+    """
+    in_demand = np.append(demands, False)[model.places.demands]
+    kept, parted = in_demand.copy(), np.zeros_like(in_demand)
     for patterns, wanted in rules:
-        links &= _covered(model, patterns) == wanted
-    places = np.zeros(len(base.places), np.bool_)
-    places[model.levels.link_places[links]] = True
-    return Opening(base.places * places, base.links * links, demands, base.rules + rules)
+        kept &= _places_under(model, [one for one in patterns.patterns if "/" not in one]) == wanted
+        parted |= _places_under(model, [one.partition("/")[0] for one in patterns.patterns if "/" in one])
+    parted &= in_demand
+    kept &= ~parted
+    passing = _passing(model, model.ranker.links_at(parted.nonzero()[0]), rules)
+    # Either way round gives the same, and the work goes with the number of places that are listed.
+    if 2 * np.count_nonzero(kept) > len(kept):
+        links = base.links.copy()
+        links[model.ranker.links_at((~kept).nonzero()[0])] = NEVER
+    else:
+        links, listed = np.zeros_like(base.links), model.ranker.links_at(kept.nonzero()[0])
+        links[listed] = base.links[listed]
+    links[passing], kept[model.levels.link_places[passing]] = base.links[passing], True
+    return Opening(base.places * kept, links, demands, base.rules + rules)
 
 
-def _covered(model: Model, patterns: PatternSet) -> Bools:
-    """Reads the URLs of only those sites that a pattern with a path names."""
-    sites = model.site_names.column()
-    hosts = pl.DataFrame({"site": sites, "key": sites})
-    covered: Bools = patterns.covers(hosts).to_numpy()[model.links.sites]
-    if parted := PatternSet(one.partition("/")[0] for one in patterns.patterns if "/" in one):
-        links = np.flatnonzero(parted.covers(hosts).to_numpy()[model.links.sites] & ~covered)
-        pages = pl.DataFrame({"site": sites[model.links.sites[links]], "url": model.link_urls.column(links)})
-        covered[links] = patterns.covers(pages.with_columns(key=link_keys(pl.col("url")))).to_numpy()
+def _places_under(model: Model, hosts: list[str]) -> Bools:
+    covered = np.zeros(len(model.places.sites), np.bool_)
+    if hosts:
+        _, entries = take_rows(model.site_places.offsets, model.hosts.covered_by(hosts))
+        covered[model.site_places.members[entries]] = True
     return covered
+
+
+def _passing(model: Model, links: Ids, rules: tuple[tuple[PatternSet, bool], ...]) -> Ids:
+    if not len(links):
+        return links
+    sites, urls = model.site_names.column(model.links.sites[links]), model.link_urls.column(links)
+    pages = pl.DataFrame({"site": sites, "url": urls}).with_columns(key=link_keys(pl.col("url")))
+    return links[np.all([patterns.covers(pages).to_numpy() == wanted for patterns, wanted in rules], axis=0)]
 
 
 def _entries(wanted: Filter, field: str) -> Sequence[str]:
