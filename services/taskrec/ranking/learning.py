@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
-import lightgbm
 import numpy as np
 
 from taskrec.arrays import Array, Arrays, Floats, prefixed
@@ -13,7 +13,11 @@ from taskrec.ranking.forest import LEAVES, Forest
 from taskrec.ranking.network import Network
 from taskrec.ranking.rows import Rows
 
-MIN_TARGETS = 500
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+MIN_TARGETS = 50
+"""The learners start from the blend, so even this few improve on it."""
 HELD_OUT = 16
 """One batch in so many decides when the trees stop, and shows what each source adds."""
 SHUFFLED_CASES = 2000
@@ -65,7 +69,9 @@ def learn(batches: list[Rows], missed: int, progress: Callable[[float], None]) -
     return learned | prefixed("network", network._asdict()) | prefixed("forest", forest._asdict())
 
 
-def fit_trees(rows: Rows, held_out: Rows, progress: Callable[[float], None]) -> lightgbm.Booster:
+def fit_trees(rows: Rows, held_out: Rows, progress: Callable[[float], None]) -> "Booster":
+    import lightgbm  # It takes a second, which a log too small to learn from need not wait for.
+
     dataset = lightgbm.Dataset(rows.features, rows.labels, params=SETTINGS)
     return lightgbm.train(
         SETTINGS | {"objective": lambda scores, _: tuple(rows.loss(scores)[1])},
@@ -80,13 +86,11 @@ def fit_trees(rows: Rows, held_out: Rows, progress: Callable[[float], None]) -> 
     )
 
 
-def forest_of(booster: lightgbm.Booster) -> Forest:
+def forest_of(booster: "Booster") -> Forest:
     return Forest.of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
 
 
-def _appraise(
-    rows: Rows, perceptron: Perceptron, booster: lightgbm.Booster, share: float
-) -> tuple[Array, float]:
+def _appraise(rows: Rows, perceptron: Perceptron, booster: "Booster", share: float) -> tuple[Array, float]:
     """Each source's share of the loss that shuffling it adds; and the mean probability given to rivals."""
     random = np.random.default_rng(0)
     rows = rows.take(random.permutation(len(rows))[:SHUFFLED_CASES])

@@ -22,7 +22,7 @@ from taskrec.sessions import NONE, Levels, Partition
 from taskrec.storage.executor import Executor, ThreadExecutor
 from taskrec.storage.folder import Folder
 
-MIN_CASES, MAX_CASES = 2000, 320_000
+MIN_CASES, MAX_CASES = 100, 320_000
 FOLDS = 8
 """At most this many tenths of the log give cases, the latest first."""
 ROWS, RIVALS = 1_000_000, (12, 40)
