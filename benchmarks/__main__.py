@@ -71,7 +71,8 @@ class Interfaces:
         assert response.status == 200, text
 
     def run(self, *arguments: object) -> None:
-        subprocess.run([TASKREC, *map(str, arguments)], check=True, capture_output=True)
+        done = subprocess.run([TASKREC, *map(str, arguments)], check=False, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
     def row(self, name: str, feature: Feature) -> None:
         calls = {"SDK": feature.sdk and (lambda number: feature.sdk(self.client, number))}

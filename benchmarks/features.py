@@ -95,6 +95,9 @@ def features(events: pl.DataFrame, folder: Path) -> dict[str, Feature]:
                 sequences=[{"items": items} for items in sequences], min_support="50"
             ),
         ),
+        "report": Feature(command=lambda _: ["report", "-o", folder / "report.html"]),
+        "train": Feature(lambda client, _: client.train().wait()),
+        "evaluate": Feature(command=lambda _: ["evaluate", "--max-cases", 2000]),
         "ingest one event": Feature(
             lambda client, n: client.ingest([event(n)]),
             lambda n: ingestion_pb2.IngestEventsRequest(events=[event(n)]),
@@ -115,7 +118,4 @@ def features(events: pl.DataFrame, folder: Path) -> dict[str, Feature]:
             lambda client, n: client.delete_user(session(n)["user_id"]),
             lambda n: ingestion_pb2.DeleteUserRequest(user_id=session(n)["user_id"]),
         ),
-        "report": Feature(command=lambda _: ["report", "-o", folder / "report.html"]),
-        "train": Feature(lambda client, _: client.train().wait()),
-        "evaluate": Feature(command=lambda _: ["evaluate", "--max-cases", 2000]),
     }

@@ -96,6 +96,7 @@ class Model:
         self._arrays = arrays
         self.visit = lru_cache(maxsize=1 << 14)(self._visit)
         self.showable = lru_cache(maxsize=1 << 12)(self._showable)
+        self.task = lru_cache(maxsize=1 << 12)(self._task)
         self.filtered: dict[Any, Any] = {}
         """What recent filters leave open."""
 
@@ -103,6 +104,11 @@ class Model:
     def context_actions(self) -> Groups:
         contexts = self.context_model.contexts
         return Groups.of(contexts, contexts.max(initial=NONE) + 1)
+
+    @cached_property
+    def heaviest_tasks(self) -> Longs:
+        """The tasks by Eq. 2's weight."""
+        return np.argsort(-np.diff(self.tasks.offsets) * self.tasks.supports, kind="stable")
 
     @cached_property
     def hosts(self) -> HostIndex:
@@ -113,16 +119,16 @@ class Model:
         for array in self._arrays.values():
             array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
 
-    def task(self, number: int) -> Task:
-        steps = self.tasks.items[self.tasks.offsets[number] : self.tasks.offsets[number + 1]]
-        return Task(demands=[self.demands[step] for step in steps], support=int(self.tasks.supports[number]))
-
     def context(self, number: int, most: int | None = 10) -> Context | None:
         if number == NONE:
             return None
         return Context(
             context_id=number, actions=[self.actions[one] for one in self.context_actions[number][:most]]
         )
+
+    def _task(self, number: int) -> Task:
+        steps = self.tasks.items[self.tasks.offsets[number] : self.tasks.offsets[number + 1]]
+        return Task(demands=[self.demands[step] for step in steps], support=int(self.tasks.supports[number]))
 
     def _visit(self, url: str) -> Visit:
         try:

@@ -10,11 +10,11 @@ from taskrec.v1.prediction_pb2 import MatchedTask
 
 def open_tasks(trail: Trail, k: int) -> list[MatchedTask]:
     """Most steps done first, then by Eq. 2's weight. Of tasks with the same steps to come, only the best."""
-    tasks = trail.model.tasks
+    tasks, heaviest = trail.model.tasks, trail.model.heaviest_tasks
     done, lengths = steps_done(tasks.offsets, tasks.items, trail.clear_demands), np.diff(tasks.offsets)
-    begun = np.flatnonzero((done > 0) & (done < lengths))
+    begun = heaviest[((done > 0) & (done < lengths))[heaviest]]
     found: dict[bytes, MatchedTask] = {}
-    for task in begun[np.lexsort((-(lengths * tasks.supports)[begun], -done[begun]))]:
+    for task in begun[np.argsort(-done[begun], kind="stable")]:
         remaining = tasks.items[tasks.offsets[task] + done[task] : tasks.offsets[task + 1]].tobytes()
         if remaining not in found:
             found[remaining] = MatchedTask(task=trail.model.task(task), done=done[task])

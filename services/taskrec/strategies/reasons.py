@@ -1,11 +1,11 @@
 """Gives each item's reasons, from the counts that scored it. The only pages named are the session's own."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
+import numba
 import numpy as np
 
-from taskrec.arrays import Array, Ids, rows_of
+from taskrec.arrays import Array, Ids, Longs
 from taskrec.model.trail import Trail
 from taskrec.pairs import Neighbours
 from taskrec.ranking import Ranking
@@ -24,25 +24,27 @@ class Explainer:
 
     def add_demand_reasons(self, items: Items) -> None:
         """What speaks for each item's demand: tasks and the context, where the strategy uses them."""
-        model = self.model
+        model, tasks = self.model, self.model.tasks
+        leading = leading_tasks(
+            tasks.offsets, tasks.items, model.heaviest_tasks, self.trail.clear_demands, len(model.demands)
+        )
         context = model.context(model.context_model.current_context(self.trail.actions))
         for item in items:
             item.reasons.popular = self.strategy == pb.STRATEGY_POPULAR or not item.score
             if self.strategy in (pb.STRATEGY_RANKED, pb.STRATEGY_TASKS):
-                tasks, demands = self._leading_tasks
-                matching = dict.fromkeys(tasks[demands == model.demand_ids[item.demand]][:100].tolist())
-                item.reasons.tasks.extend(map(model.task, list(matching)[:TASKS_SHOWN]))
+                shown = leading[model.demand_ids[item.demand]].tolist()
+                item.reasons.tasks.extend(model.task(number) for number in shown if number != NONE)
             if context and self.strategy in (pb.STRATEGY_RANKED, pb.STRATEGY_CONTEXTS):
                 item.reasons.context.CopyFrom(context)
 
     def add_ranker_reasons(self, items: Items, ids: Ids, ranking: Ranking, session: Ids) -> None:
         assert ranking.origins is not None
         assert ranking.from_history is not None
-        for item, wanted in zip(items, ids, strict=True):
-            for row in np.flatnonzero(ranking.items == wanted):
-                item.reasons.own_history = bool(ranking.from_history[row])
-                if ranking.origins[row] != NONE:
-                    item.reasons.led_by = self._page(np.flatnonzero(session == ranking.origins[row])[-1])
+        latest = {one: position for position, one in enumerate(session.tolist())}
+        for listed, row in np.argwhere(ids[:, None] == ranking.items).tolist():
+            items[listed].reasons.own_history = ranking.from_history.item(row)
+            if (origin := ranking.origins.item(row)) != NONE:
+                items[listed].reasons.led_by = self._page(latest[origin])
 
     def add_pair_reasons(
         self, items: Items, targets: Ids, session: Ids, neighbours: Neighbours, positions: Array
@@ -55,17 +57,26 @@ class Explainer:
             for row in np.flatnonzero((weights >= heaviest) & (weights > 0)).tolist():
                 items[row].reasons.led_by, heaviest[row] = self._page(position), weights[row]
 
-    @cached_property
-    def _leading_tasks(self) -> tuple[Array, Ids]:
-        """Each step that follows a demand of the session in a task, with that task. Heaviest task first."""
-        tasks = self.model.tasks
-        owners, is_met = rows_of(tasks.offsets), np.isin(tasks.items, self.trail.clear_demands)
-        met_before: Array = np.cumsum(is_met) - is_met
-        steps = np.flatnonzero(met_before > met_before[tasks.offsets[owners]])
-        weights = np.diff(tasks.offsets) * tasks.supports
-        steps = steps[np.argsort(-weights[owners[steps]], kind="stable")]
-        return owners[steps], tasks.items[steps]
-
     def _page(self, position: int) -> str:
         page = self.trail.page(position)
         return page.url if page else ""
+
+
+@numba.njit(cache=True)
+def leading_tasks(offsets: Longs, items: Ids, order: Longs, session: Ids, demands: int) -> Longs:
+    """For each demand, the first tasks in `order` in which it follows one of the session's.
+
+    [demands, TASKS_SHOWN], padded with `NONE`.
+    """
+    found, counts = np.full((demands, TASKS_SHOWN), NONE), np.zeros(demands, np.int64)
+    in_session = np.zeros(demands, np.bool_)
+    for demand in session:
+        in_session[demand] = True
+    for task in order:
+        is_met = False
+        for demand in items[offsets[task] : offsets[task + 1]]:
+            count = counts[demand]
+            if is_met and count < TASKS_SHOWN and (count == 0 or found[demand, count - 1] != task):
+                found[demand, count], counts[demand] = task, count + 1
+            is_met |= in_session[demand]
+    return found

@@ -15,7 +15,7 @@ from taskrec.v1.recommendation_pb2 import RankItemsRequest
 def rehearse(model: Model) -> None:
     trail = Trail(model, model.link_urls.texts(np.arange(min(3, len(model.link_urls)))))
     for strategy in Strategy.values():
-        predict_demands(trail, PredictDemandsRequest(strategy=strategy))
+        predict_demands(trail, PredictDemandsRequest(strategy=strategy, explain=True))
         rank_items(trail, RankItemsRequest(strategy=strategy))
     open_tasks(trail, 1)
     model.context_model.next_actions(trail.offsets, trail.actions)
