@@ -83,6 +83,9 @@ class Directory:
         schema = dict.fromkeys(Rule._fields, pl.String)
         return pl.DataFrame(list(map(tuple, self._rules)), schema, orient="row").sort("pattern")
 
+    def demands(self) -> list[str]:
+        return sorted({rule.demand for rule in self._rules})
+
     def demand_of(self, site: str, path: str = "/") -> str | None:
         return self._demands.get(site, path)
 

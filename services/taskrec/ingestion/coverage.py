@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from taskrec.arrays import offsets_of
 from taskrec.ingestion.rules import RulesInForce
-from taskrec.links import describe_links
+from taskrec.links.columns import locate_links
 from taskrec.rpc.call import current_call
 from taskrec.storage.catalogue import list_files, retrying
 from taskrec.storage.datasets import Dataset
@@ -26,10 +26,10 @@ _COLUMNS = ["visitor", "timestamp", "url"]
 def coverage(stores: Stores, dataset: Dataset, rules: RulesInForce, k: int) -> GetCoverageResponse:
     visits = since(retrying(lambda: _sample(stores, dataset.id)), dataset.horizon).drop_nulls("url")
     urls = visits["url"].unique()
-    links = describe_links(urls)
-    demands = links.select(
-        "site", url=urls, listed=rules.listed.demands_of(links), demand=rules.directory.demands_of(links)
-    )
+    links = locate_links(urls)
+    demand = rules.directory.demands_of(links)
+    listed = demand if rules.listed is rules.directory else rules.listed.demands_of(links)
+    demands = links.select("site", url=urls, listed=listed, demand=demand)
     visits = visits.join(demands, on="url")
     unlisted = visits.filter(pl.col("listed").is_null())
     sites = (
@@ -47,7 +47,7 @@ def coverage(stores: Stores, dataset: Dataset, rules: RulesInForce, k: int) -> G
         learned_share=unlisted["demand"].count() / max(len(visits), 1),
         complete=rules.is_complete,
         unlisted=[UnlistedSite(**site) for site in sites.head(k).drop("visitors").iter_rows(named=True)],
-        demands=rules.table["demand"].unique().sort(),
+        demands=rules.directory.demands(),
         visits=len(visits),
     )
 

@@ -43,6 +43,14 @@ def clean_actions(actions: pl.Series) -> pl.Series:
     return actions.replace({action: redact_words(action) for action in suspects})
 
 
+def locate_links(urls: pl.Series) -> pl.DataFrame:
+    """The `key`, `site` and `path` of each cleaned URL."""
+    url = pl.col("url")
+    links = urls.cast(pl.String).to_frame("url").select(key=link_keys(url), site=link_sites(url))
+    target = pl.col("key").str.strip_prefix(pl.col("site"))
+    return links.with_columns(path=target.str.splitn("?", 2).struct[0])
+
+
 def link_keys(urls: pl.Expr) -> pl.Expr:
     """The identity of each cleaned URL."""
     parts = _targets(urls).str.replace_many(SAME_IN_KEYS).str.splitn("?", 2)

@@ -6,7 +6,7 @@ from functools import cache
 import polars as pl
 
 from taskrec.links.cleaning import Link
-from taskrec.links.columns import link_keys, link_sites
+from taskrec.links.columns import locate_links
 from taskrec.links.lists import read_lists
 from taskrec.links.patterns import PatternMap
 from taskrec.links.scrubbing import REDACTED
@@ -67,13 +67,9 @@ _UNLIKE_WORDS = r"[A-Za-z][0-9]+[A-Za-z]|[a-z][A-Z]{2}|[a-z][A-Z][a-z]?[A-Z0-9]|
 
 def describe_links(urls: pl.Series) -> pl.DataFrame:
     """The `key`, `site`, `path`, `is_account_page` and `has_token` of each cleaned URL."""
-    url, key, site = pl.col("url"), pl.col("key"), pl.col("site")
-    links = urls.cast(pl.String).to_frame("url").select(key=link_keys(url), site=link_sites(url))
-    target = pl.col("target")
-    return links.with_columns(target=key.str.strip_prefix(site)).select(
-        key,
-        site,
-        path=target.str.splitn("?", 2).struct[0],
+    key, site = pl.col("key"), pl.col("site")
+    target = key.str.strip_prefix(site)
+    return locate_links(urls).with_columns(
         is_account_page=(target.str.contains(_ACCOUNT_PAGE) & ~target.str.contains(_CONTENT))
         | target.str.contains(_ACCOUNT_ANYWHERE)
         | _is_account_site(site),
