@@ -73,12 +73,13 @@ class Trail:
     @cached_property
     def is_clear(self) -> Array:
         """For each event, whether its demand is clear."""
-        return np.append(self.model.levels.clear_demands, False).take(self.demands)
+        return np.asarray(np.append(self.model.levels.clear_demands, False)[self.demands])
 
     @cached_property
     def clear_demands(self) -> Ids:
         """The clear demand session."""
-        return self.demands.take(self.steps[self.is_clear[self.steps]])
+        demands: Ids = self.demands[self.steps[self.is_clear[self.steps]]]
+        return demands
 
     @cached_property
     def visited(self) -> Visited:

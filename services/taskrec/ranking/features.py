@@ -159,6 +159,6 @@ _BLEND = {
     Feature.NEIGHBOURS_ALIKE_NEXT: 0.06,
 }
 BLEND = np.array([_BLEND.get(feature, 0) for feature in Feature][:SIGNALS], np.float32)
-"""The fixed mixture that picks the candidates. Trees correct it, and without trees it is the answer."""
+"""The fixed mixture that picks the candidates. The learners correct it; without them it is the answer."""
 PRIOR = 0.01
 """The weight in that mixture of each of popularity, tasks and contexts."""

@@ -1,4 +1,4 @@
-"""Trains the ranker. Its trees learn on sessions later than their counts, which are then rebuilt on all."""
+"""Trains the ranker. It learns on sessions later than their counts, which are then rebuilt on all."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -140,6 +140,6 @@ def _learn(log: _Log, nesting: Nesting, report: Callable[[float], None]) -> Arra
 
 
 def _mirrors_places(log: _Log, levels: Levels, arrays: Arrays) -> bool:
-    """Whether each place has one link and nearly every visit is a step, so that the places' trees serve."""
+    """Whether each place has one link and nearly every visit is a step, so the places' learners serve."""
     steps = arrays["places.counts.items"][:, 0].sum(dtype=np.float64)
     return len(levels.link_places) == len(levels.place_sites) and bool(steps >= 0.99 * log.timeline.events)
