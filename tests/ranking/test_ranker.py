@@ -36,13 +36,13 @@ def sessions(trails, users=0):
     return Sessions(offsets, links, places, actions, np.full(count, users, np.uint64), np.arange(count))
 
 
-def train(log, path, knowledge=KNOWLEDGE, parts=2, threads=2):
+def train(log, path, knowledge=KNOWLEDGE, parts=2, threads=2, levels=LEVELS):
     folder = Folder.at(path)
     partitions = [Partition(folder, f"part{number}") for number in range(parts)]
     owners = np.where(log.users == 0, np.arange(len(log)), log.users.astype(int)) % max(parts, 1)
     for number, partition in enumerate(partitions):
         partition.save(log.take(np.flatnonzero(owners == number)))
-    return train_ranker(partitions, LEVELS, knowledge, ThreadExecutor(threads), folder, lambda *_: None)
+    return train_ranker(partitions, levels, knowledge, ThreadExecutor(threads), folder, lambda *_: None)
 
 
 def walks(count, seed):
@@ -141,6 +141,15 @@ def test_the_barest_logs_train_and_answer(tmp_path, trails):
             assert set(rank(sessions([trail]), Options()).items) == clear | (set(trail) & {1})
         demands = ranker.demands(ranker.places(sessions([trail]), Options()))
         assert demands.sum() == pytest.approx(float(bool(clear) or 1 in trail))
+
+
+def test_links_learn_that_nobody_stays_though_each_site_has_one_page(tmp_path):
+    levels = replace(LEVELS, link_places=LEVELS.link_places[:PLACES])
+    returning = [[*walk[:2], *walk] for walk in walks(300, 0)]
+    ranker = Ranker(train(sessions(returning), tmp_path, levels=levels), levels)
+    ranking = ranker.links(sessions([[6]]), Options())
+    assert ranking.items[0] == 7
+    assert ranking.probabilities[ranking.items == 6].sum() < 0.01
 
 
 def test_learned_probabilities_are_calibrated(learned):

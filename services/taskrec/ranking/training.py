@@ -54,16 +54,14 @@ def train_ranker(
     """The arrays that `Ranker` takes. `progress` gets a stage and the share of all the work that is done."""
     log = _Log(partitions, Timeline.of(partitions, executor), knowledge, executor, work)
     arrays: Arrays = {}
-    learned: Arrays = {}
     for done, level in enumerate(LEVELS):
 
         def report(share: float, level: str = level, done: int = done) -> None:
             progress(f"ranking {level}", (done + share) / len(LEVELS))
 
         nesting = Nesting.of(levels, by_steps=level == "places")
-        if not (learned and _mirrors_places(log, levels, arrays)):
-            with threadpool_limits(1, "blas"):
-                learned = _learn(log, nesting, report)
+        with threadpool_limits(1, "blas"):
+            learned = _learn(log, nesting, report)
         counts, expectation = log.count(nesting, 1)
         stored = counts._asdict() | {"by_steps": np.array([counts.by_steps])}
         arrays |= prefixed(level, learned | prefixed("counts", stored))
@@ -137,9 +135,3 @@ def _learn(log: _Log, nesting: Nesting, report: Callable[[float], None]) -> Arra
             batches.append(rows)
             missed += np.bincount(nesting.demands[targets], minlength=len(missed))
     return learn(batches, int(missed.sum()), lambda share: report(0.4 + 0.5 * share)) | {"missed": missed}
-
-
-def _mirrors_places(log: _Log, levels: Levels, arrays: Arrays) -> bool:
-    """Whether each place has one link and nearly every visit is a step, so the places' learners serve."""
-    steps = arrays["places.counts.items"][:, 0].sum(dtype=np.float64)
-    return len(levels.link_places) == len(levels.place_sites) and bool(steps >= 0.99 * log.timeline.events)
