@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import psutil
 import pytest
 
 from taskrec_client import Client, DataLossError, FailedPreconditionError, JobFailedError
@@ -80,6 +81,22 @@ def test_the_life_of_versions(tmp_path):
             job.wait()
         assert client.recommend([SITES[0]]).version == 2
         wait_for(lambda: states(client) == {3: "REJECTED", 2: "LIVE"})
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="reads the process's memory map")
+def test_an_idle_model_leaves_memory_and_comes_back(tmp_path):
+    with Server(tmp_path, model_idle_seconds=3) as server, Client(server.address) as client:
+
+        def is_mapped():
+            return any("/models/" in part.path for part in psutil.Process(server.process.pid).memory_maps())
+
+        client.set_directory(DIRECTORY)
+        client.ingest(walks(1, 12, day=0))
+        client.train().wait()
+        answer = client.recommend([SITES[0]])
+        assert is_mapped()
+        wait_for(lambda: not is_mapped())
+        assert client.recommend([SITES[0]]) == answer
 
 
 def test_a_scheduled_version_goes_live_only_if_it_is_no_worse(one_process):

@@ -28,6 +28,8 @@ from taskrec.v1.answers_pb2 import Session
 log = structlog.get_logger()
 
 WATCH_SECONDS = 0.5
+STANDBY_SECONDS = 30
+"""A version that is not live leaves memory sooner, or each retraining would add one."""
 
 
 class Models:
@@ -100,8 +102,10 @@ class Models:
         kept = {stored.folder for stored in self._select(versions.c.folder.in_({*used, *copies}))}
         for folder in copies - kept:
             shutil.rmtree(self._cache / folder, ignore_errors=True)
+        live = {stored.folder for stored in self._select(IS_LIVE, versions.c.folder.in_(list(used)))}
         for folder, last_used in used.items():
-            if folder not in kept or time.monotonic() - last_used > self._idle_seconds:
+            patience = self._idle_seconds if folder in live else min(self._idle_seconds, STANDBY_SECONDS)
+            if folder not in kept or time.monotonic() - last_used > patience:
                 for entries in (self._last_used, self._loading, self._loaded):
                     with suppress(KeyError):
                         del entries[folder]
