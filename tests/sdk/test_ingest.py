@@ -171,7 +171,7 @@ def test_a_call_too_large_to_keep_fails_rather_than_resuming_midway(client, flak
 @pytest.mark.usefixtures("small_batches")
 def test_a_refused_stream_raises_its_own_error(one_process, ingest):
     with pytest.raises(InvalidArgumentError, match="dataset"):
-        ingest(one_process, "no such name", [visit()] * 20_000)
+        ingest(one_process, "no such name", [visit() | {"url": "a.example/" + "x" * 600}] * 40_000)
 
 
 FRAMES = {
@@ -220,3 +220,16 @@ def test_what_holds_no_events_is_refused(client, events):
     with pytest.raises(InvalidArgumentError) as refusal:
         client.ingest(events)
     assert refusal.value.field == "events"
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_an_asyncio_retry_opens_with_an_empty_batch_that_changes_nothing(one_process, monkeypatch, kind):
+    monkeypatch.setattr(upload.Upload, "is_retry", True)
+    frame = FRAMES[kind]({"user_id": ["u"] * 3, "url": ["a.example", "", "a.example"]})
+
+    async def ingest_frame():
+        async with AsyncClient(one_process, f"retried-{kind}") as client:
+            return await client.ingest(frame)
+
+    report = asyncio.run(ingest_frame())
+    assert (report.accepted, report.rejected, list(report.refusals[0].positions)) == (2, 1, [1])

@@ -71,13 +71,17 @@ class AsyncClient(Answers, Datasets, Models):
 
     async def _stream(self, upload: Upload, chunks: AsyncIterator[Any]) -> grpc.RpcError | None:
         call = self._channel.stream_stream(*STREAM_EVENTS)(metadata=self._metadata)
+        answered = asyncio.Semaphore(0)
 
         async def read() -> grpc.RpcError | None:
             try:
                 async for response in call:
                     upload.reports.append(response.report)
+                    answered.release()
             except grpc.RpcError as failure:
                 return failure
+            finally:
+                answered.release()
             return None
 
         async def write(batches: list[bytes]) -> bool:
@@ -85,12 +89,15 @@ class AsyncClient(Answers, Datasets, Models):
             with suppress(grpc.RpcError, asyncio.InvalidStateError):
                 for batch in batches:
                     await call.write(batch)
+                    # grpc.aio loses a refusal that comes during a write, so a retry waits for each answer.
+                    if upload.is_retry:
+                        await answered.acquire()
                 return True
             return False
 
         reading = asyncio.create_task(read())
         try:
-            is_open = await write(upload.kept)
+            is_open = await write([upload.opening, *upload.kept] if upload.is_retry else upload.kept)
             while is_open and (chunk := await anext(chunks, None)) is not None:
                 is_open = await write(upload.encode(chunk))
             if is_open:

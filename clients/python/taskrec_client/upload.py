@@ -55,9 +55,15 @@ class Upload:
         self._patience, self._failed_at = min(timeout, RETRY_SECONDS), 0.0
         self.reports: list[pb.IngestReport] = []
         """The acknowledgements of the current attempt."""
+        self.opening = next(self._batches(first_chunk[:0], 0))
+        """An empty batch, which asks whether the server takes the call at all."""
         self.encode(first_chunk)
         self.is_unary = isinstance(first_chunk, list) and not self._bulk and len(self.kept) == 1
         """Whether the one batch can go to IngestEvents, whose request has the same first two fields."""
+
+    @property
+    def is_retry(self) -> bool:
+        return bool(self._failed_at)
 
     def encode(self, chunk: Any) -> list[bytes]:
         batches = list(self._batches(chunk, self._rows))
