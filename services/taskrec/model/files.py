@@ -16,7 +16,7 @@ import polars as pl
 from taskrec.arrays import Arrays
 from taskrec.demands import Directory
 from taskrec.errors import DataLossError, FailedPreconditionError
-from taskrec.storage.folder import Folder
+from taskrec.storage.folder import Folder, load_array
 from taskrec.storage.versions import DIRECTORY_FILE
 
 FORMAT = 1
@@ -82,9 +82,8 @@ def read_model(folder: Folder, cache: Path) -> tuple[dict[str, Any], Arrays, Dir
         if local is not folder:
             local.delete()
         raise
-    # Copy-on-write keeps the pages shared between processes, and spares numba a read-only signature.
     arrays = {
-        name.removesuffix(".npy"): np.asarray(np.load(local.path_of(Path(name).name), mmap_mode="c"))
+        name.removesuffix(".npy"): load_array(local.path_of(Path(name).name))
         for name in manifest["files"]
         if name.endswith(".npy")
     }

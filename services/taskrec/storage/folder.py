@@ -5,14 +5,26 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from threading import Lock
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
-from taskrec.arrays import Arrays
+from taskrec.arrays import Array, Arrays
 from taskrec.errors import ResourceExhaustedError, UnavailableError
+
+# NumPy reads a header with `ast`, which fails at random on two threads in early Python 3.11 (gh-106905).
+_ONE_HEADER = Lock()
+
+
+def load_array(source: str | BytesIO) -> Array:
+    """Maps a path copy-on-write, which keeps its pages shared and spares numba a read-only signature."""
+    with _ONE_HEADER:
+        return np.asarray(np.load(source, mmap_mode="c" if isinstance(source, str) else None))
 
 
 @dataclass(frozen=True)
@@ -75,8 +87,9 @@ class Folder:
 
     def load_arrays(self, name: str, *only: str) -> Arrays:
         """Reads the named arrays of a file that `save_arrays` wrote, or all of them."""
-        with self.open(name) as file, np.load(file) as archive:
-            return {key: archive[key] for key in only or archive.files}
+        with self.open(name) as file, ZipFile(file) as archive:
+            keys = only or [member.removesuffix(".npy") for member in archive.namelist()]
+            return {key: load_array(BytesIO(archive.read(f"{key}.npy"))) for key in keys}
 
     def entries(self, *, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
