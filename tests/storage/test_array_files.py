@@ -1,4 +1,5 @@
 import gc
+import inspect
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,11 @@ def test_threads_load_arrays_though_collections_switch_between_them(tmp_path):
     def load(depth):
         return load(depth - 1) if depth else folder.load_arrays("part", "ids")["ids"].tolist()
 
-    gc.callbacks.append(lambda *_: time.sleep(0.0001))
+    def pause_while_parsing(*_):
+        if (caller := inspect.currentframe().f_back) and caller.f_code.co_name == "parse":
+            time.sleep(0.002)
+
+    gc.callbacks.append(pause_while_parsing)
     gc.set_threshold(5, 10_000, 10_000)
     try:
         with ThreadPoolExecutor(4) as pool:
