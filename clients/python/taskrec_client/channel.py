@@ -66,7 +66,8 @@ _OPTIONS: Options = [
     ("grpc.use_local_subchannel_pool", 1),  # Otherwise all channels to one address share a connection.
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
+    # Shorter than a call's retries last, so that a server that is back is always tried.
+    ("grpc.max_reconnect_backoff_ms", 250),
     # Streams have no deadline, so pings must notice a dead peer.
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
