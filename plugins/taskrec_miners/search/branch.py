@@ -161,13 +161,17 @@ class Branch:
             np.int32,
         )
         frame["origins"] = held(np.arange(size, dtype=np.int32), np.int32)
-        node["size"], node["missing"], node["support"] = size, missing, sequences.weights.sum()
+        node["size"], node["missing"] = size, missing
+        node["support"] = node["reach"] = sequences.weights.sum()
         node["sequences"] = held(np.arange(size, dtype=np.int32), np.int32)
         node["positions"] = node["marks"] = held(np.zeros(size, np.int32), np.int32)
 
     def _own_memory(self) -> None:
-        tallies, insertions = np.zeros((2, self._columns), TALLY)
-        self._attach(tallies=tallies, insertions=insertions, touched=np.empty(self._columns + 1, np.int32))
+        # Once the root has a frame of the frequent items, only closure still looks at the others.
+        columns = int(self._arrays["frames"]["columns"][self._arrays["nodes"]["frame"][0]])
+        judged = self._columns * (self._get("closed") or self._get("maximal"))
+        self._attach(tallies=np.zeros(columns, TALLY), insertions=np.zeros(judged, TALLY))
+        self._attach(touched=np.empty(columns + 1, np.int32))
         self._copy_path()
         self._reserved = 0
         self._add_block(self._tuning.block_bytes)

@@ -62,7 +62,7 @@ def count(branch: Record, frame: Record, node: Record, threshold: int) -> None:
     """Finds the node's children in one pass over its suffixes, which ends once none can be frequent."""
     starts, sequences, positions = int64s(frame.starts), int32s(node.sequences), int32s(node.positions)
     items, tallies, notes = int32s(frame.items), branch.tallies, notes_columns(frame, node)
-    noted, scanned, best, unseen = 0, 0, 0, node.support
+    noted, scanned, best, unseen = 0, 0, 0, node.reach
     for entry in range(node.size):
         if best + unseen < threshold:
             break
@@ -121,7 +121,7 @@ def sort(address: int, size: int) -> None:
 
 @kernel
 def delivery_bytes(node: Record) -> int:
-    size: int = 12 * (node.kept + 2 * node.children)
+    size: int = 12 * (node.kept + 3 * node.children)
     return size
 
 
@@ -132,7 +132,7 @@ def open_slots(branch: Record, node: Record) -> int:
     Each item is written at its column's slot, which moves on only if the item counts. So every list ends in
     a spare slot, and the columns that are not children share slot 0.
     """
-    node.firsts, slots = reserve(node, 8 * node.children), 1
+    node.firsts, node.reaches, slots = reserve(node, 8 * node.children), node.supports, 1
     for child in range(node.children):
         int64s(node.firsts)[child] = tally_at(branch.tallies, int32s(node.columns)[child]).slot = slots
         slots += int64s(node.sizes)[child] + 1
@@ -150,27 +150,39 @@ def close_slots(branch: Record, node: Record) -> None:
 
 @kernel
 def deliver(branch: Record, frame: Record, node: Record) -> None:
-    """Lists the entries of all children in one more pass."""
+    """Lists the entries of all children in one more pass, from each suffix's end to its start.
+
+    Only another child can extend a child, so an entry with none ahead is left out, unless closure needs it.
+    """
     open_slots(branch, node)
     starts, items, tallies, before = int64s(frame.starts), int32s(frame.items), branch.tallies, branch.stamp
     sequences, positions = int32s(node.sequences), int32s(node.positions)
     child_sequences, child_positions = int32s(node.child_sequences), int32s(node.child_positions)
+    keeps_all = branch.closed | branch.maximal
     for entry in range(node.size):
         prefetch_entries(frame, node, entry)
-        sequence = sequences[entry]
-        stamp, origin = before + 1 + sequence, starts[sequence]
-        at, end = origin + positions[entry], starts[sequence + 1]
-        while at < end:
-            tally, at = tally_at(tallies, items[at]), after(at)
-            slot, seen, tally.seen = tally.slot, tally.seen, stamp
-            child_sequences[slot], child_positions[slot] = sequence, at - origin
-            tally.slot = slot + ((slot > 0) & (seen != stamp))
+        sequence, has_ahead = sequences[entry], keeps_all
+        stamp, origin, weight = before + 1 + sequence, starts[sequence], int64s(frame.weights)[sequence]
+        at, start = starts[sequence + 1], origin + positions[entry]
+        while at > start:
+            tally = tally_at(tallies, items[at - 1])
+            slot = only_if(has_ahead != 0, tally.slot)
+            is_new, has_ahead = (slot > 0) & (tally.seen != stamp), has_ahead | tally.slot
+            # An earlier occurrence takes the place of the later one.
+            target = slot - ((slot > 0) & (not is_new))
+            child_sequences[target], child_positions[target] = sequence, at - origin
+            tally.seen, tally.slot = only_if(slot > 0, stamp), tally.slot + is_new
+            tally.support, at = tally.support + only_if(is_new, weight), after(at - 2)
     branch.stamp += frame.size
     close_slots(branch, node)
+    node.reaches = reserve(node, 8 * node.children)
+    for child in range(node.children):
+        tally = tally_at(tallies, int32s(node.columns)[child])
+        int64s(node.reaches)[child], tally.support = tally.support, 0
 
 
 @kernel
 def project(parent: Record, index: int, child: Record) -> None:
-    first = int64s(parent.firsts)[index]
+    first, child.reach = int64s(parent.firsts)[index], int64s(parent.reaches)[index]
     child.size, child.sequences = int64s(parent.sizes)[index], parent.child_sequences + 4 * first
     child.positions, child.marks = parent.child_positions + 4 * first, parent.child_marks + 4 * first

@@ -130,7 +130,8 @@ class SearchMiner(PatternMiner):
 def _check(sequences: Sequences) -> None:
     """The kernel checks no bounds, so arrays that break the contract must not reach it."""
     offsets, items, weights = sequences.offsets, sequences.items, sequences.weights
-    if len(offsets) != len(weights) + 1 or (np.diff(offsets, prepend=0, append=len(items)) < 0).any():
+    is_whole = len(offsets) == len(weights) + 1 and offsets[0] >= 0 and offsets[-1] <= len(items)
+    if not is_whole or (offsets[1:] < offsets[:-1]).any():
         raise ValueError("the offsets do not match the items and weights")
     ids = items & ~SAME_STEP if sequences.has_itemsets else items
     if ids.min(initial=0) < 0 or ids.max(initial=-1) >= sequences.alphabet or weights.min(initial=0) < 0:

@@ -43,6 +43,7 @@ NODE = _record(
     "children columns supports",  # [int32], [int64]: the frequent extensions, in order
     "sizes firsts",  # [int64] lists: each child's number of entries, and where they start in...
     "child_sequences child_positions child_marks",  # ...these [int32]
+    "reach reaches",  # lists: the entries' weight, which no extension can pass; [int64] each child's
     "occurrences kept",  # lists: the entries of all extensions, and of the frequent ones
     "next end",  # the children that this branch has yet to visit
     "top",  # the first free byte
@@ -50,7 +51,7 @@ NODE = _record(
 """A pattern on the path from the root, with its pseudo-projection."""
 
 TALLY = _record("support size seen slot")
-"""Scratch for one column. `seen` holds a stamp that only ever grows; the rest is zero between uses."""
+"""Scratch for one column. `seen` holds 0 or a stamp, and those only grow; the rest is zero between uses."""
 
 BRANCH = _record(
     "min_support min_length max_length closed maximal distinct",

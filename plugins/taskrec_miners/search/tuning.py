@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Tuning:
     layout: int
     """The layout for dense nodes."""
-    sparsity: int = 24
+    sparsity: int = 40
     """A node is dense if at least one in this many pairs of an entry and a child occurs."""
     step_sparsity: int = 6
     """The same for itemsets."""
@@ -15,7 +15,7 @@ class Tuning:
     """A node gets a frame of its own when no more than this share of its frame is still of use..."""
     shrink_children: int = 12
     """...and it has at least this many children to gain from it..."""
-    shrink_entries: int = 256
+    shrink_entries: int = 1024
     """...and, if it is in rows, this many entries."""
     pairs_after: int = 1 << 13
     """Frequent pairs are mined for pruning once the patterns have this many items beyond three each."""

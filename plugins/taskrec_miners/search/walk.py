@@ -126,6 +126,7 @@ def _visit(branch: Record, frame: Record, node: Record) -> None:
     if extends or (passes and judges):
         if frame.layout <= STEPS:
             lists.project(node, index, child)
+            extends = extends and child.reach >= _threshold(branch)
         elif frame.layout == BITMAPS:
             bitmaps.project(frame, node, column, child)
         elif frame.layout == ROWS:

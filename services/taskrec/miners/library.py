@@ -23,7 +23,7 @@ from taskrec.miners.filtering import passing
 from taskrec.miners.inputs import NamedSequences
 from taskrec.miners.patterns import Patterns
 from taskrec.miners.registry import load_registry
-from taskrec.miners.running import run_pattern_miner
+from taskrec.miners.running import mine_in_parts
 from taskrec.miners.sources import sequences_of
 from taskrec.miners.times import Clock, Interval
 from taskrec.plugin import Constraints, OptionValue, PatternMiner, Run
@@ -129,8 +129,8 @@ def mine(
     )
     if notable:
         return _notable(chosen, source, constraints, run)
-    batch = run_pattern_miner(chosen, source.sequences, constraints, run, max_patterns)
-    return Patterns(batch, source, constraints, run.threads)
+    parts = mine_in_parts(chosen, source.sequences, constraints, run, max_patterns)
+    return Patterns(parts, source, constraints, run.threads)
 
 
 def _with_ids(
@@ -161,7 +161,7 @@ def _notable(miner: PatternMiner, source: NamedSequences, constraints: Constrain
     check_constraints(constraints, miner.name, OPTIONAL)
     found = find_notable(miner, source.sequences, run=run)
     counted = Constraints(max(constraints.min_support, MIN_SUPPORT), max_gap=MAX_GAP)
-    patterns = Patterns(found.batch(), source, counted, run.threads, found.lifts)
+    patterns = Patterns([found.batch()], source, counted, run.threads, found.lifts)
     return patterns[passing(patterns.batch, constraints)][: constraints.top_k]
 
 

@@ -88,7 +88,7 @@ def mine_sequences(
         raise ResourceExhaustedError(f"{problem}; raise min_support, or set max_length or top_k")
     response = response_of(found)
     if request.with_sequences:
-        holders = replace(patterns, batch=found.batch).matrix().tocsc()
+        holders = replace(patterns, parts=[found.batch]).matrix().tocsc()
         for pattern, rows in zip(
             response.patterns, np.split(holders.indices, holders.indptr[1:-1]), strict=False
         ):
@@ -157,7 +157,7 @@ def listing_of(response: pb.MineSequencesResponse, request: pb.MineSequencesRequ
     if request.HasField("rules"):
         return Rules(batch, source, response.min_support, confidences, lifts)
     return Patterns(
-        batch, source, Constraints(response.min_support), lifts=lifts if request.notable else None
+        [batch], source, Constraints(response.min_support), lifts=lifts if request.notable else None
     )
 
 

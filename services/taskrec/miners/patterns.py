@@ -35,12 +35,19 @@ class Pattern(NamedTuple):
 class Patterns(Listing[Pattern]):
     """Patterns, with the sequences and the constraints that they were mined from."""
 
-    batch: PatternBatch
+    parts: list[PatternBatch]
+    """In order. They are joined only when `batch` is first read, which writing does not do."""
     source: NamedSequences
     constraints: Constraints
     threads: int = 1
     lifts: Array | None = None
     """For notable patterns, the lift of each one's weakest step."""
+
+    @property
+    def batch(self) -> PatternBatch:
+        if len(parts := self.parts[:]) != 1:
+            parts = self.parts[:] = [PatternBatch.join(parts)]
+        return parts[0]
 
     @property
     def names(self) -> Sequence[Hashable]:
@@ -62,7 +69,7 @@ class Patterns(Listing[Pattern]):
         return range(len(self.source.sequences.weights)) if self.source.keys is None else self.source.keys
 
     def __len__(self) -> int:
-        return len(self.batch)
+        return sum(map(len, self.parts))
 
     def summary(self) -> str:
         kind = "notable " * (self.lifts is not None) + "pattern" + "s" * (len(self) != 1)
@@ -102,7 +109,7 @@ class Patterns(Listing[Pattern]):
 
     def write(self, target: str | os.PathLike[str] | BinaryIO) -> None:
         """Writes SPMF's format, `1 2 -1 3 -1 #SUP: 7`, to a path or a binary file."""
-        chunks = format_patterns(self.batch, self.names, self.threads)
+        chunks = format_patterns(self.parts[:], self.names, self.threads)
         if not isinstance(target, str | os.PathLike):
             target.writelines(chunks)
             return
@@ -127,7 +134,7 @@ class Patterns(Listing[Pattern]):
 
     def _take(self, rows: Longs) -> Self:
         return replace(
-            self, batch=self.batch.take(rows), lifts=None if self.lifts is None else self.lifts[rows]
+            self, parts=[self.batch.take(rows)], lifts=None if self.lifts is None else self.lifts[rows]
         )
 
     def _rows(self) -> Iterator[Pattern]:

@@ -48,6 +48,20 @@ def run_pattern_miner(
     recounts: bool = True,
 ) -> PatternBatch:
     """The patterns in dictionary order of their ids, so the same from every miner and thread count."""
+    parts = mine_in_parts(miner, sequences, constraints, run, max_patterns, recounts=recounts)
+    return parts[0] if len(parts) == 1 else PatternBatch.join(parts)
+
+
+def mine_in_parts(
+    miner: PatternMiner,
+    sequences: Sequences,
+    constraints: Constraints,
+    run: Run,
+    max_patterns: int,
+    *,
+    recounts: bool = True,
+) -> list[PatternBatch]:
+    """What `run_pattern_miner` gives, in one batch or several."""
     check_constraints(constraints, miner.name, miner.applies)
     check_count("max_patterns", max_patterns)
     if not miner.itemsets and sequences.has_itemsets:
@@ -72,7 +86,11 @@ def run_pattern_miner(
             kept.append(batch if needs_all else filtered(batch, filters))
             if filters.top_k and not needs_all and sum(map(len, kept)) > 2 * filters.top_k:
                 kept = [PatternBatch.join(kept).best(filters.top_k)]
-    patterns = _sorted(miner, kept, _is_built_in(miner) and not constraints.top_k)
+    # The threads of a depth-first miner yield sorted runs, which need only lining up.
+    kept = sorted(filter(len, kept), key=lambda batch: batch.items[: batch.offsets[1]].tolist())
+    if _is_built_in(miner) and not (constraints.top_k or left):
+        return kept
+    patterns = _sorted(miner, kept)
     if needs_all:
         patterns = filtered(closed_among(patterns, filters.maximal), filters)
     if constraints.top_k and len(patterns) > constraints.top_k:
@@ -81,7 +99,7 @@ def run_pattern_miner(
         Budget(max_patterns, constraints).spend(patterns)
     if recounts and len(patterns) and not _is_built_in(miner):
         recount(miner, sequences, patterns, constraints)
-    return patterns
+    return [patterns]
 
 
 def run_context_miner(miner: ContextMiner, train: Sequences, validation: Sequences, run: Run) -> Clustering:
@@ -157,13 +175,11 @@ def is_within(values: Array, lowest: int, highest: int) -> bool:
     return not len(values) or bool(lowest <= values.min() and values.max() <= highest)
 
 
-def _sorted(miner: Miner, batches: list[PatternBatch], are_runs: bool) -> PatternBatch:
-    """Empties `batches`. The threads of a depth-first miner yield sorted runs, which need only lining up."""
-    batches[:] = filter(len, batches)
-    batches.sort(key=lambda batch: batch.items[: batch.offsets[1]].tolist())
+def _sorted(miner: Miner, batches: list[PatternBatch]) -> PatternBatch:
+    """Empties `batches`."""
     patterns = PatternBatch.join(batches)
     batches.clear()
-    if not are_runs and not is_ascending(patterns.offsets, patterns.items):
+    if not is_ascending(patterns.offsets, patterns.items):
         patterns = in_order(patterns)
         if not is_ascending(patterns.offsets, patterns.items):
             raise malformed(miner, "the same pattern twice")

@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,28 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from taskrec.data.arrays import Ids, Longs
+from taskrec.data.arrays import Ids, Longs, offsets_of
 from taskrec.errors import InvalidArgumentError
 from taskrec.miners.tokens import Bytes
 from taskrec.plugin import SAME_STEP, PatternBatch
 
 CHUNK_ITEMS = 1 << 16
 """Patterns are formatted about this many items at a time, so that the text is still in cache when written."""
+_THREADED_ITEMS = 8 * CHUNK_ITEMS
 _BLOCK = 16
 _ITEMS_PER_NAME = 16
 _STEP_END = len("-1 ")
 _SUPPORT_BYTES = len("-1 #SUP: 9223372036854775807\n")
 
 
-def format_patterns(patterns: PatternBatch, names: Sequence[Hashable], threads: int) -> Iterator[memoryview]:
+def format_patterns(
+    parts: Sequence[PatternBatch], names: Sequence[Hashable], threads: int
+) -> Iterator[memoryview]:
     """The text, in chunks. Other threads format the next ones while the caller writes."""
-    if len(patterns.items) < _ITEMS_PER_NAME * len(names):
-        # Most names may be in no pattern, and spelling them all would cost more than the rest.
-        ids, is_used = patterns.items & ~SAME_STEP, np.zeros(len(names), np.bool_)
-        is_used[ids] = True
-        names = list(map(names.__getitem__, np.flatnonzero(is_used).tolist()))
-        new_ids = np.cumsum(is_used, dtype=np.int32) - np.int32(1)
-        patterns = replace(patterns, items=new_ids.take(ids) | patterns.items & SAME_STEP)
-    words, starts = _spell(patterns, names)
+    words, starts = _spell(parts, names)
     widths = np.diff(starts)
 
-    def chunk(first: int, end: int) -> memoryview:
+    def chunk(patterns: PatternBatch, first: int, end: int) -> memoryview:
         offsets = patterns.offsets[first : end + 1]
         items = patterns.items[offsets[0] : offsets[-1]]
         # One long name must not swell every chunk.
@@ -49,34 +44,50 @@ def format_patterns(patterns: PatternBatch, names: Sequence[Hashable], threads: 
 
     def chunks() -> Iterator[memoryview]:
         ahead: deque[Future[memoryview]] = deque()
-        with ThreadPoolExecutor(max(1, min(threads - 1, 4))) as pool:
-            for first, end in pairwise([*cuts.tolist(), len(patterns)]):
-                ahead.append(pool.submit(chunk, first, end))
+        with ThreadPoolExecutor(min(threads - 1, 4)) as pool:
+            for piece in pieces:
+                ahead.append(pool.submit(chunk, *piece))
                 if len(ahead) > 4:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
-    widest = int(widths.max())
-    cuts = np.searchsorted(patterns.offsets, np.arange(0, len(patterns.items), CHUNK_ITEMS))
-    return chunks() if threads > 1 else (chunk(*rows) for rows in pairwise([*cuts.tolist(), len(patterns)]))
+    widest, pieces = int(widths.max()), [(part, *rows) for part in parts for rows in _cuts(part)]
+    is_large = sum(len(part.items) for part in parts) > _THREADED_ITEMS
+    return chunks() if threads > 1 and is_large else starmap(chunk, pieces)
 
 
-def _spell(patterns: PatternBatch, names: Sequence[Hashable]) -> tuple[Bytes, Longs]:
-    """Each name and then `#SUP:`, between `-1 ` and a space, end to end; and where each of those starts."""
-    texts = list(map(str, names))
-    joined = "".join(texts)
-    if "" in texts or " " in joined or not joined.isprintable():
-        for item in np.flatnonzero(np.bincount(patterns.items & ~SAME_STEP)):
-            if not texts[item] or min(texts[item]) <= " ":
-                problem = f"SPMF's format cannot hold the item {texts[item]!r:.80}; use to_polars() or JSON"
+def _cuts(patterns: PatternBatch) -> Iterator[tuple[int, int]]:
+    firsts = np.searchsorted(patterns.offsets, np.arange(0, len(patterns.items), CHUNK_ITEMS))
+    return pairwise([*firsts.tolist(), len(patterns)])
+
+
+def _spell(parts: Sequence[PatternBatch], names: Sequence[Hashable]) -> tuple[Bytes, Longs]:
+    """Each name and then `#SUP:`, between `-1 ` and a space, end to end; and where each of those starts.
+
+    A name that is in no pattern may be left out: spelling them all can cost more than the rest.
+    """
+    is_spelled = np.ones(len(names) + 1, np.bool_)
+    has_few = _ITEMS_PER_NAME * len(names) <= sum(len(part.items) for part in parts)
+    if not (has_few and _are_words(texts := list(map(str, names)))):
+        is_spelled[:-1] = False
+        for part in parts:
+            is_spelled[part.items & ~SAME_STEP] = True
+        texts = [str(names[item]) for item in np.flatnonzero(is_spelled[:-1]).tolist()]
+        for text in () if _are_words(texts) else texts:
+            if not text or min(text) <= " ":
+                problem = f"SPMF's format cannot hold the item {text!r:.80}; use to_polars() or JSON"
                 raise InvalidArgumentError("items", problem)
-        texts = [text.replace("\0", "") for text in texts]
     marked = np.frombuffer(
         ("-1 " + " \0-1 ".join([*texts, "#SUP: \0"])).encode(errors="backslashreplace"), np.uint8
     )
-    ends = np.flatnonzero(marked == 0)
-    words = np.append(marked[marked != 0], np.zeros(_BLOCK, np.uint8))
-    return words, np.append(0, ends - np.arange(len(ends)))
+    widths = np.zeros(len(is_spelled), np.int64)
+    widths[is_spelled] = np.diff(np.flatnonzero(marked == 0), prepend=-1) - 1
+    return np.append(marked[marked != 0], np.zeros(_BLOCK, np.uint8)), offsets_of(widths)
+
+
+def _are_words(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    return "" not in texts and " " not in joined and joined.isprintable()
 
 
 def _block_copy(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
