@@ -3,6 +3,9 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numpy as np
+
+from taskrec.data.hashing import mix
 from taskrec.model.ranking.live_counts import HALF_LIVES, REPEAT_TICKS
 from taskrec.model.ranking.sources.live import HOP_MOVES, HOPS, OLDEST
 
@@ -28,6 +31,37 @@ def visits_of(events, by_steps):
         clock += not is_repeat
         visits.append(Visit(item, visitor, (visitor, session), clock, is_repeat))
     return visits
+
+
+def taste_of(vectors, items):
+    known = [vectors[item] for item in items if item in vectors]
+    return sum(known, np.zeros(16)) / max(len(known), 1) ** 0.5
+
+
+def vectors_of(visits):
+    """AdaGrad on a softmax over each first visit's item and its rivals."""
+    vectors, squares = {}, Counter()
+
+    def step(item, gradient):
+        squares[item] += gradient @ gradient
+        vectors[item] = vectors[item] + 0.6 * gradient / (0.1 + squares[item]) ** 0.5
+
+    for at, one in enumerate(visits):
+        seeds = 16 * (len(vectors) + 1) + np.arange(16, dtype=np.uint64)
+        vectors.setdefault(one.item, 0.08 * (np.array([mix(seed) for seed in seeds]) / 2**64 - 0.5))
+        earlier = [other.item for other in visits[:at][::-1] if other.visitor == one.visitor]
+        if not earlier or one.item in earlier:
+            continue
+        drawn = [visits[at - 1 - mix(np.uint64(7 * (at + 1) + draw)) % at].item for draw in range(1, 7)]
+        choices = [one.item, *(item for item in drawn if item not in earlier[:16])]
+        taste, pull = taste_of(vectors, earlier[:16]), 0
+        likings = np.exp([taste @ vectors[item] for item in choices])
+        for item, surprise in zip(choices, np.eye(len(choices))[0] - likings / likings.sum(), strict=True):
+            pull += surprise * vectors[item]
+            step(item, surprise * taste)
+        for item in earlier[:16]:
+            step(item, pull / len(earlier[:16]) ** 0.5)
+    return vectors
 
 
 def add_live(reference, events, history):
@@ -121,6 +155,15 @@ def add_live(reference, events, history):
         value["live_visitors"][item] = len({one.visitor for one in own})
         for name, signal in ("next", "next"), ("others", "near_others"), ("readers", "history_readers"):
             value[f"live_{name}_lift"][item] = value[f"live_{signal}"][item] / (shares[2] + 1e-5)
+    vectors = vectors_of(visits)
+    tastes = {"session": taste_of(vectors, reference.items), "history": taste_of(vectors, history[-48:])}
+    for item in reference.everything:
+        likings = {name: np.exp(taste @ vectors.get(item, 0 * taste)) for name, taste in tastes.items()}
+        for name, liking in likings.items():
+            value[f"live_{name}_liking"][item] = liking
+        both = (likings["session"] * likings["history"]) ** 0.5**0.5
+        value["live_liked"][item] = value["live_share_3000"][item] * both
+    reference.divide("live_liked", value["live_liked"].total())
     is_seen = any(one.item == last for one in visits)
     reference.share("live_last_age", value["live_age"][last] if is_seen else 0)
     reference.share("live_last_share", value["live_all_share_3000"][last])

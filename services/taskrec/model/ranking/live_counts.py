@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taskrec.data.arrays import Array, Bools, Hashes, Ids, Longs
+from taskrec.data.arrays import Array, Bools, Floats, Hashes, Ids, Longs
 from taskrec.data.hashing import mix
 from taskrec.data.kernels import fingerprint, inlined, kernel, scratch, subroutine
 from taskrec.data.sessions import IDLE, NONE, starts_step
 from taskrec.model.pairs import id_of, sort_best, sort_key
+from taskrec.model.ranking.live_vectors import CHOICES, DIMENSIONS, TASTE_ITEMS, learn_choice, start_vector
 
 HALF_LIVES = (700, 3000, 15_000, 100_000)
 """In ticks. A float64 holds the weights of 700,000 ticks at the shortest."""
@@ -24,6 +25,8 @@ REPEAT_TICKS = 700
 """A visitor's repeat within this time moves no clock, and adds no pair."""
 LONGEST_SESSION = 500
 TRENDING, TRENDING_TICKS = 512, 8192
+RIVAL_EVENTS = 2000
+"""A visit's rivals are drawn from so many events before it."""
 
 # The entries of `sizes`.
 EVENTS, CLOCK, ROWS, TRENDS, NEW_EVENTS = range(5)
@@ -69,6 +72,8 @@ class LiveCounts(NamedTuple):
     rows: Ids
     counts: Array
     totals: Array
+    vectors: Floats
+    squares: Floats
     trending: Ids
     """The items that are most visited now, best first."""
     keys: Hashes
@@ -86,6 +91,8 @@ class LiveCounts(NamedTuple):
             rows=np.zeros((capacity + 1, LAST_EVENT + 1), np.int32),
             counts=np.zeros((capacity + 1, 2 * INNER)),
             totals=np.zeros(2 * INNER),
+            vectors=np.zeros((capacity + 1, DIMENSIONS), np.float32),
+            squares=np.zeros(capacity + 1, np.float32),
             trending=np.zeros(TRENDING, np.int32),
             keys=np.zeros(cells, np.uint64),
             latest=np.zeros(cells, np.int32),
@@ -143,6 +150,7 @@ def _add_event(counts: LiveCounts, news: LiveEvents, at: int, by_steps: bool) ->
     _replace(counts, session, event)
     if not counts.item_rows[item]:
         sizes[ROWS] += 1
+        start_vector(counts.vectors, sizes[ROWS])
         counts.item_rows[item], counts.rows[sizes[ROWS], FIRST_TICK] = sizes[ROWS], entry[TICK]
     row = counts.item_rows[item]
     counts.rows[row, VISITORS] += earlier == 0
@@ -165,6 +173,27 @@ def _add_event(counts: LiveCounts, news: LiveEvents, at: int, by_steps: bool) ->
     _replace(counts, visitor, event)
     if entry[VISITOR_BEFORE]:
         events[entry[VISITOR_BEFORE], VISITOR_AFTER] = event
+        if not earlier:
+            _learn_vectors(counts, event)
+
+
+@subroutine
+def _learn_vectors(counts: LiveCounts, event: int) -> None:
+    """From a visitor's first visit to an item. What they had already visited is no rival."""
+    events, rows = counts.events, counts.item_rows
+    earlier, choices = scratch(TASTE_ITEMS, np.int32), scratch(CHOICES, np.int32)
+    known, before = 0, events[event, VISITOR_BEFORE]
+    while before and known < TASTE_ITEMS:
+        earlier[known], before = rows[events[before, ITEM]], events[before, VISITOR_BEFORE]
+        known += 1
+    choices[0], drawn = rows[events[event, ITEM]], 1
+    for draw in range(1, CHOICES):
+        back = np.int64(mix(np.uint64(event * CHOICES + draw)) % np.uint64(min(event - 1, RIVAL_EVENTS)))
+        choices[drawn], is_rival = rows[events[event - 1 - back, ITEM]], True
+        for row in earlier[:known]:
+            is_rival &= row != choices[drawn]
+        drawn += is_rival
+    learn_choice(counts.vectors, counts.squares, earlier[:known], choices[:drawn])
 
 
 @subroutine

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from taskrec.data.arrays import Floats, Ids
 from taskrec.data.kernels import inlined, scratch, subroutine
 from taskrec.data.sessions import ANYONE
 from taskrec.model.ranking.features import feature, signal
@@ -28,6 +29,7 @@ from taskrec.model.ranking.live_counts import (
     LiveCounts,
     live_row,
 )
+from taskrec.model.ranking.live_vectors import DIMENSIONS, find_taste, liking
 from taskrec.model.ranking.pool import Pool, add, credit, find
 from taskrec.model.ranking.query import Batch, Query
 from taskrec.model.ranking.source import Source
@@ -42,6 +44,7 @@ RARE_SHARE = 0.002
 EARLIER_ITEMS, REACH = 4, 3
 HISTORY_ITEMS, READERS = 15, 32
 FRESH_HALF_LIFE = 4000
+TASTED_EVENTS = 48
 OLDEST = 100_000
 """Ages stop here, so that they do not depend on how full the window is."""
 
@@ -60,6 +63,10 @@ NEAR_OTHERS = signal("live_near_others", blend=0.05)
 NEAR_PREVIOUS = signal("live_near_previous")
 SESSION_READERS = signal("live_session_readers", blend=0.02)
 HISTORY_READERS = signal("live_history_readers", blend=0.04)
+LIKED = signal("live_liked", blend=0.05)
+"""A share at the second half-life, times the liking of the session and the history together."""
+SESSION_LIKING = feature("live_session_liking")
+HISTORY_LIKING = feature("live_history_liking")
 ALL_SHARES = min([feature(f"live_all_share_{ticks}") for ticks in HALF_LIVES])
 RISES = min([feature(f"live_rise_{ticks}") for ticks in HALF_LIVES[:-1]])
 """A share at one half-life, over that at the next."""
@@ -107,6 +114,7 @@ def propose(live: LiveCounts, query: Query, pool: Pool) -> None:
     for column in range(NEXT, HISTORY_READERS + 1):
         pool.scales[column] = 1 / pool.scales[column]
     _add_shares(live, pool, INNER if len(query.groups) else 0)
+    _add_liked(live, query, pool)
     pool.shared[NEWS] = live.sizes[NEW_EVENTS] / (live.sizes[EVENTS] + 1)
 
 
@@ -205,10 +213,40 @@ def _add_shares(live: LiveCounts, pool: Pool, first: int) -> None:
 
 
 @subroutine
+def _add_liked(live: LiveCounts, query: Query, pool: Pool) -> None:
+    taste, of_history = scratch(DIMENSIONS, np.float32), scratch(DIMENSIONS, np.float32)
+    _taste(live, query.items, taste)
+    _taste(live, query.history, of_history)
+    for at in range(DIMENSIONS):
+        taste[at] = (taste[at] + of_history[at]) * np.sqrt(0.5)
+    total = 1e-9
+    for slot in range(1, pool.used[0]):
+        signals, vector = pool.signals[slot], live.vectors[live_row(live, pool.items[slot])]
+        signals[LIKED] = signals[SHARES + 1] * liking(taste, vector)
+        total += signals[LIKED]
+    pool.scales[LIKED] = 1 / total
+
+
+@subroutine
+def _taste(live: LiveCounts, items: Ids, taste: Floats) -> None:
+    """Of the latest items, as far as the live events have them."""
+    rows, known = scratch(TASTED_EVENTS, np.int32), 0
+    for item in items[-TASTED_EVENTS:]:
+        rows[known] = live_row(live, item)
+        known += rows[known] > 0
+    find_taste(live.vectors, rows[:known], taste)
+
+
+@subroutine
 def describe(live: LiveCounts, query: Query, pool: Pool, batch: Batch) -> None:
     features, signals, clock = batch.features, batch.signals, live.sizes[CLOCK]
+    of_session, of_history = scratch(DIMENSIONS, np.float32), scratch(DIMENSIONS, np.float32)
+    _taste(live, query.items, of_session)
+    _taste(live, query.history, of_history)
     for at in range(len(batch.items)):
         row = live_row(live, batch.items[at])
+        features[SESSION_LIKING, at] = liking(of_session, live.vectors[row])
+        features[HISTORY_LIKING, at] = liking(of_history, live.vectors[row])
         counts, entry = live.counts[row], live.rows[row]
         for column in range(INNER):
             features[ALL_SHARES + column, at] = counts[column] / (live.totals[column] + 1)
