@@ -79,6 +79,15 @@ release_gil = cast("Callable[[], object]", intrinsic(_release_gil))
 take_gil = cast("Callable[[object], None]", intrinsic(_take_gil))
 
 
+def without_dispatch(function: Function) -> Function:
+    """The kernel's one compiled version, for arguments of the very types that it has been called with.
+
+    On each call numba spells out the type of every array and the name of every field to find that version.
+    """
+    versions = list(cast(Any, function).overloads.values())
+    return cast(Function, versions[0].entry_point) if len(versions) == 1 else function
+
+
 def fingerprint(*modules: ModuleType) -> int:
     """A checksum of the modules, and of every module whose kernels they can call.
 

@@ -189,7 +189,7 @@ class EncodedSession:
 
 def _columns(visits: list[Visit]) -> Ids:
     """[fields of `Visit`, visits]"""
-    return np.fromiter(chain(*zip(*visits, strict=True)), np.int32).reshape(len(Visit._fields), -1)
+    return np.fromiter(chain.from_iterable(visits), np.int32).reshape(-1, len(Visit._fields)).T.copy()
 
 
 def _skipped(url: str) -> SkippedUrl:

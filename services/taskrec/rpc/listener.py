@@ -16,10 +16,11 @@ from google.protobuf.message import DecodeError
 from taskrec.call import Call
 from taskrec.errors import CancelledError, FailedPreconditionError, InvalidArgumentError, TaskrecError
 from taskrec.rpc.backlog import Backlog, is_marker
+from taskrec.rpc.conveyor import Conveyor
 from taskrec.rpc.dispatch import Dispatcher, new_call
 from taskrec.rpc.health import add_reflection, reporting_health
 from taskrec.rpc.lanes import OverloadedError
-from taskrec.rpc.methods import MESSAGE_LIMITS, REQUEST_ID_HEADER, Method
+from taskrec.rpc.methods import MESSAGE_LIMITS, REQUEST_ID_HEADER, SERVICES, Method
 from taskrec.rpc.open_call import Headers, Route
 from taskrec.rpc.remote import CHANNEL_OPTIONS, Remote
 from taskrec.rpc.status import status_of
@@ -36,6 +37,7 @@ SERVER_OPTIONS = [
 ]
 NO_DEADLINE = 1e9
 REFUSING_THREADS = 8
+SHORT_METHODS = ("Recommend", "PredictDemands", "RankItems")
 
 
 @contextmanager
@@ -65,15 +67,21 @@ def listening(
             except RuntimeError:
                 raise FailedPreconditionError(f"cannot listen on {where}") from None
         to_self = stack.enter_context(grpc.insecure_channel(private, CHANNEL_OPTIONS))
+        stack.callback(threads.shutdown, wait=False)
+        # A call that waits for another process should not keep the next one waiting too.
+        in_turn = threads
+        if not any(SERVICES[name].full_name in relayed for name in ("prediction", "recommendation")):
+            in_turn = conveyor = Conveyor(threads)
+            stack.callback(conveyor.stop)
         handlers: dict[str, dict[str, Any]] = defaultdict(dict)
         for path, route in dispatcher.routes.items():
             backlog = Backlog(to_self, path, route.lane.limit)
-            handlers[route.method.service][route.method.name] = _handler(dispatcher, route, backlog, threads)
+            pool = in_turn if route.method.name in SHORT_METHODS else threads
+            handlers[route.method.service][route.method.name] = _handler(dispatcher, route, backlog, pool)
         for service, methods in handlers.items():
             # A registered method has its own queue in gRPC's core, so a flood of one delays no other.
             server.add_registered_method_handlers(service, methods)
         add_reflection(server, handlers)
-        stack.callback(threads.shutdown, wait=False)
         stack.callback(server.stop, None)
         stack.callback(lambda: server.stop(drain_seconds).wait())
         stack.enter_context(reporting_health(server, handlers, relayed))

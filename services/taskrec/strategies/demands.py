@@ -16,8 +16,10 @@ def predict_demands(encoded: EncodedSession, options: pb.AnswerOptions) -> Predi
     scores = strategy.demand_scores(encoded).tolist()
     best = sorted(allowed, key=scores.__getitem__, reverse=True)[: length_of(options.k)]
     response, best_scores = PredictDemandsResponse(skipped=encoded.skipped), [scores[one] for one in best]
-    for demand, score in zip(best, best_scores, strict=True):
-        response.demands.add(demand=names[demand], score=score)
+    add = response.demands.add
+    for demand in best:
+        scored = add()
+        scored.demand, scored.score = names[demand], scores[demand]
     if options.explain:
         strategy.explain_demands(encoded, response.demands, np.array(best, np.int32))
     if not best_scores:

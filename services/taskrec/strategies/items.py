@@ -59,9 +59,10 @@ def _write_sites(
 ) -> pb.FallbackCause.ValueType:
     chosen, first = choose(items, strategy), items.options.offset
     ids, scores = chosen.ids[first:], chosen.scores[first:].tolist()
-    texts, demands = items.describe(ids)
+    (texts, demands), names, add = items.describe(ids), items.model.demands, response.sites.add
     for site, score, demand in zip(texts, scores, demands, strict=True):
-        response.sites.add(site=site, score=score, demand=items.model.demands[demand])
+        scored = add()  # Setting fields is faster than passing them to `add`.
+        scored.site, scored.score, scored.demand = site, score, names[demand]
     if items.options.explain:
         strategy.explain_items(items, response.sites, ids)
     if ITEM_SITE in texts:
@@ -101,7 +102,6 @@ def _add_links(
     (texts, demands), names, add = items.describe(ids), items.model.demands, response.links.add
     messages = items.encoded.listings.messages_of(ids) if items.encoded.listings else [b""] * len(ids)
     for url, score, demand, message in zip(texts, scores, demands, messages, strict=True):
-        # Setting fields is faster than passing them to `add`.
         link, item_id = add(), item_id_of(url) if ITEM_SITE in url else None
         link.url, link.score, link.demand = (
             "" if item_id else url,

@@ -13,6 +13,7 @@ UNITS = (64, 32, 1)
 """Of each layer after the inputs."""
 MAX_INPUTS = 256
 LAYER_MEMORY = (MAX_INPUTS + 3) * CANDIDATES
+HALF = CANDIDATES // 2
 OCTAVE, BIAS = np.float32(2.0**-23), np.float32(127)
 
 
@@ -68,14 +69,20 @@ def add_network(network: Network, inputs: Ids, features: Floats, scores: Floats)
 
 @subroutine
 def _apply(layer: Floats, inputs: Floats, outputs: Floats, least: np.float32) -> None:
-    """One layer. Sums that are on the stack stay in the processor's registers."""
-    sums = scratch(CANDIDATES, np.float32)
-    for unit in range(len(layer)):
-        for candidate in range(CANDIDATES):
-            sums[candidate] = layer[unit, 0]
-        for at in range(layer.shape[1] - 1):
-            weight, values = layer[unit, at + 1], inputs[at]
-            for candidate in range(CANDIDATES):
-                sums[candidate] += weight * values[candidate]
-        for candidate in range(CANDIDATES):
-            outputs[unit, candidate] = sums[candidate] if sums[candidate] > least else least
+    """One layer, by two units and half the candidates at a time, so that the sums stay in registers."""
+    one, other = scratch(HALF, np.float32), scratch(HALF, np.float32)
+    for first in (0, HALF):
+        for unit in range(0, len(layer), 2):
+            second = min(unit + 1, len(layer) - 1)
+            for candidate in range(HALF):
+                one[candidate], other[candidate] = layer[unit, 0], layer[second, 0]
+            for at in range(layer.shape[1] - 1):
+                weight, other_weight, values = layer[unit, at + 1], layer[second, at + 1], inputs[at, first:]
+                for candidate in range(HALF):
+                    one[candidate] += weight * values[candidate]
+                    other[candidate] += other_weight * values[candidate]
+            sums, other_sums = outputs[unit, first:], outputs[unit + 1, first:]
+            for candidate in range(HALF):
+                sums[candidate] = one[candidate] if one[candidate] > least else least
+            for candidate in range(HALF):
+                other_sums[candidate] = other[candidate] if other[candidate] > least else least

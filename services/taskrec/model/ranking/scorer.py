@@ -1,13 +1,14 @@
 """One level of a ranker: its sources' tables and its weights, ready to be called."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from taskrec.data.arrays import Array, Arrays, Floats, Ids, prefixed, under
+from taskrec.data.kernels import without_dispatch
 from taskrec.data.sessions import ANYONE, Sessions
 from taskrec.errors import FailedPreconditionError
 from taskrec.model.ranking.dispatch import TABLES, position_of
@@ -97,6 +98,8 @@ class Scorer:
     tables: tuple[Any, ...]
     hierarchy: Hierarchy
     weights: Weights
+    _direct: list[Callable[..., int]] = field(default_factory=list, init=False, compare=False)
+    """The compiled pass, once numba has checked these tables and weights."""
 
     @classmethod
     def of(cls, tables: Tables, hierarchy: Hierarchy, weights: Weights) -> "Scorer":
@@ -141,7 +144,10 @@ class Scorer:
         if popular is None:
             popular = self.popular(options.visibility) if len(options.visibility) else self._popular
         selection = options.selection(popular[: scored.items.shape[1] + len(options.excluded)])
-        score_cases(
+        # Batches and a caller's own candidates are rare, and may be views, so numba checks those each time.
+        is_usual = len(cases.users) == 1 and not len(options.given)
+        run = self._direct[0] if self._direct and is_usual else score_cases
+        run(
             self.tables,
             self.shares,
             hierarchy or self.hierarchy,
@@ -151,6 +157,8 @@ class Scorer:
             pool,
             scored,
         )
+        if not self._direct:
+            self._direct.append(without_dispatch(score_cases))
 
     @cached_property
     def _popular(self) -> Ids:
