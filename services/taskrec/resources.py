@@ -61,3 +61,12 @@ def _text(path: Path) -> str:
     with suppress(OSError):
         return path.read_text()
     return ""
+
+
+def release_free_memory() -> None:
+    """Allocators keep what each thread has freed, so without this a busy server grows for hours."""
+    import pyarrow as pa
+
+    # The system's pool is the C library's heap, which NumPy and SQLite use too.
+    for pool in pa.system_memory_pool(), pa.default_memory_pool():
+        pool.release_unused()

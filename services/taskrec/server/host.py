@@ -6,6 +6,7 @@ from functools import partial
 import grpc
 
 from taskrec.periodic import Periodic
+from taskrec.resources import release_free_memory
 from taskrec.rpc.dispatch import Dispatcher
 from taskrec.rpc.listener import listening
 from taskrec.rpc.methods import SERVICES
@@ -13,6 +14,7 @@ from taskrec.rpc.remote import Remote
 from taskrec.server.assembly import Services
 from taskrec.server.exposure import keyring_for
 
+RELEASE_SECONDS = 10
 WATCH_SECONDS = 0.25
 
 
@@ -33,9 +35,12 @@ class Host:
         if {"prediction", "recommendation"} & set(services.hosted) and (follower := services.models.follower):
             follower.on_round = self.dispatcher.meters.gauge_live_state()
         end_stalled = partial(self.dispatcher.end_stalled_calls, settings.stream_idle_seconds)
-        watcher = Periodic("stalled calls", WATCH_SECONDS, end_stalled)
-        watcher.start()
-        services.callback(watcher.stop)
+        for chore in (
+            Periodic("stalled calls", WATCH_SECONDS, end_stalled),
+            Periodic("free memory", RELEASE_SECONDS, release_free_memory),
+        ):
+            chore.start()
+            services.callback(chore.stop)
 
     def listening(
         self, address: str | None, tls: grpc.ServerCredentials | None

@@ -82,21 +82,23 @@ class LiveCounts(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int, items: int) -> "LiveCounts":
-        cells = 1 << (5 * capacity).bit_length()
-        return cls(
-            sizes=np.zeros(NEW_EVENTS + 1, np.int64),
-            events=np.zeros((capacity + 1, EARLIER_MOVE + 1), np.int32),
-            times=np.zeros(capacity + 1, np.int64),
-            item_rows=np.zeros(items, np.int32),
-            rows=np.zeros((capacity + 1, LAST_EVENT + 1), np.int32),
-            counts=np.zeros((capacity + 1, 2 * INNER)),
-            totals=np.zeros(2 * INNER),
-            vectors=np.zeros((capacity + 1, DIMENSIONS), np.float32),
-            squares=np.zeros(capacity + 1, np.float32),
-            trending=np.zeros(TRENDING, np.int32),
-            keys=np.zeros(cells, np.uint64),
-            latest=np.zeros(cells, np.int32),
-        )
+        cells, length = 1 << (5 * capacity).bit_length(), capacity + 1
+        layout = [
+            ("sizes", np.int64, (NEW_EVENTS + 1,)),
+            ("events", np.int32, (length, EARLIER_MOVE + 1)),
+            ("times", np.int64, (length,)),
+            ("rows", np.int32, (length, LAST_EVENT + 1)),
+            ("counts", np.float64, (length, 2 * INNER)),
+            ("totals", np.float64, (2 * INNER,)),
+            ("vectors", np.float32, (length, DIMENSIONS)),
+            ("squares", np.float32, (length,)),
+            ("trending", np.int32, (TRENDING,)),
+            ("keys", np.uint64, (cells,)),
+            ("latest", np.int32, (cells,)),
+        ]
+        # One large block comes straight from the system: it takes memory only where used, and all goes back.
+        block = np.zeros((), np.dtype(layout, align=True))
+        return cls(item_rows=np.zeros(items, np.int32), **{name: block[name] for name, *_ in layout})
 
     def visitors_of(self, items: Ids) -> Ids:
         return self.rows[:, VISITORS][self.item_rows[items]]
