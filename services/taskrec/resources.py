@@ -63,10 +63,13 @@ def _text(path: Path) -> str:
     return ""
 
 
+def share_heap() -> None:
+    """Call before Arrow loads. Its own allocator keeps what other threads have freed, even if told not to."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
 def release_free_memory() -> None:
-    """Allocators keep what each thread has freed, so without this a busy server grows for hours."""
+    """Trims the C library's heap, whose gaps would otherwise make a busy server grow for hours."""
     import pyarrow as pa
 
-    # The system's pool is the C library's heap, which NumPy and SQLite use too.
-    for pool in pa.system_memory_pool(), pa.default_memory_pool():
-        pool.release_unused()
+    pa.system_memory_pool().release_unused()

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from taskrec.resources import share_heap
+
 PEERS = "Other processes"
 SAFETY = "TLS"
 
@@ -49,6 +51,8 @@ def serve(
 
     Flags override `TASKREC_*` variables, which override the file. `docs/operating.md` lists every setting.
     """
+    share_heap()
+
     from taskrec.settings import load_settings
 
     settings = load_settings(
