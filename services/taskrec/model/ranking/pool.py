@@ -44,7 +44,7 @@ class Pool(NamedTuple):
             scales=np.zeros(len(SIGNALS), np.float32),
             shared=np.zeros(len(FEATURES), np.float32),
             items=np.zeros(SLOTS, np.int32),
-            signals=np.zeros((SLOTS, len(SIGNALS)), np.float32),
+            signals=np.empty((SLOTS, len(SIGNALS)), np.float32),
             origins=np.zeros(SLOTS, np.int32),
             strengths=np.zeros(SLOTS, np.float32),
         )

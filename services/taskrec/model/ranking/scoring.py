@@ -34,7 +34,7 @@ class Scored(NamedTuple):
     scores: Floats
     """Logarithms of unnormalised probabilities."""
     features: Floats
-    """[cases, all_names(), CANDIDATES], of each case's last batch."""
+    """[cases, all_names(), CANDIDATES], of each case's last batch. Unused columns hold anything."""
 
     @classmethod
     def empty(cls, cases: int, width: int = CANDIDATES) -> "Scored":
@@ -42,7 +42,7 @@ class Scored(NamedTuple):
         items, demands, origins = np.empty((3, cases, width), np.int32)
         own, from_history = np.empty((2, cases, width), np.bool_)
         size = cases * len(features.all_names()) * CANDIDATES
-        memory = np.zeros(size + CACHE_LINE, np.float32)
+        memory = np.empty(size + CACHE_LINE, np.float32)
         rows = memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :][:size]
         rows = rows.reshape(cases, len(features.all_names()), CANDIDATES)
         return cls(items, demands, origins, own, from_history, np.empty((cases, width), np.float32), rows)

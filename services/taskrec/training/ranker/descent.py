@@ -77,9 +77,7 @@ class Perceptron:
             rate = RATE * min((done + 1) / 50, 1) * (1 - done / len(batches))
             gradients = self.gradients(rows.take(cases))
             for values, mean, square, gradient in zip(parameters, means, squares, gradients, strict=True):
-                mean += 0.1 * (gradient - mean)
-                square += max(0.01, 1 / (done + 1)) * (gradient * gradient - square)
-                values -= rate * (mean / (np.sqrt(square) + 1e-6) + decay * values)
+                _step(values.ravel(), mean.ravel(), square.ravel(), gradient.ravel(), rate, decay, done)
 
     def network(self) -> Network:
         """Folds the standardising into the first layer."""
@@ -115,3 +113,15 @@ def _activate(sums: Floats, biases: Floats, least: float) -> None:
 def _keep_active(slopes: Floats, values: Floats) -> None:
     for at in range(len(slopes)):
         slopes[at] *= np.float32(values[at] > 0)
+
+
+@kernel(cache=True, nogil=False)
+def _step(
+    values: Floats, means: Floats, squares: Floats, slopes: Floats, rate: float, decay: float, done: int
+) -> None:
+    fading = max(0.01, 1 / (done + 1))
+    for at in range(len(values)):
+        means[at] += np.float32(0.1) * (slopes[at] - means[at])
+        squares[at] += np.float32(fading) * (slopes[at] * slopes[at] - squares[at])
+        pull = means[at] / (np.sqrt(squares[at]) + np.float32(1e-6)) + np.float32(decay) * values[at]
+        values[at] -= np.float32(rate) * pull

@@ -31,6 +31,8 @@ SETTINGS = {
     "min_sum_hessian_in_leaf": 5,
     "lambda_l2": 50,
     "max_bin": 63,
+    "is_enable_sparse": False,
+    "enable_bundle": False,
     "bin_construct_sample_cnt": 40_000,
     "use_missing": False,
     "feature_pre_filter": False,

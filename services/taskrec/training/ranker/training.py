@@ -65,7 +65,7 @@ class Plan(NamedTuple):
 
 
 FROZEN = Plan(0.1, np.inf, 8, 320_000)
-LIVE = Plan(0.2, 1_000_000, 4, 120_000, 500_000, (7, 18), least_events=400_000, tree_rows=600_000)
+LIVE = Plan(0.2, 1_000_000, 4, 90_000, 500_000, (7, 18), least_events=400_000, tree_rows=500_000)
 """Its folds are wider, since live counts matter most when the other tables have grown old, and since a
 short stretch shows the rise and fall of few items."""
 
