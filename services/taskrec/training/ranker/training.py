@@ -14,7 +14,7 @@ from taskrec.data.sessions import NONE, Levels, Sessions
 from taskrec.model.ranking import LEVELS, Hierarchy, Level
 from taskrec.model.ranking.features import source_of
 from taskrec.model.ranking.pool import Pool
-from taskrec.model.ranking.scorer import Scorer, fit_tables, stored_tables, usable_features
+from taskrec.model.ranking.scorer import Scorer, Tables, fit_tables, stored_tables, usable_features
 from taskrec.model.ranking.source import Mined, TrainingData
 from taskrec.model.ranking.sources.contexts import ExpectedDemands
 from taskrec.model.ranking.timeline import Past, Timeline, joined
@@ -42,6 +42,8 @@ AGEING, AGED = ("pairs", "walks", "neighbours", "group"), 0.3
 
 Report = Callable[[float], None]
 """Takes the share of some work that is done."""
+_Stretch = tuple[Replay, ExpectedDemands, Tables]
+"""A fold's events and cases, and what is fitted on the sessions before it."""
 
 
 class Plan(NamedTuple):
@@ -161,16 +163,26 @@ def part_of(report: Report, start: float, end: float) -> Report:
 
 def _learn_weights(log: Log, report: Report, *, live: bool) -> Arrays:
     """The frozen weights are for when no event has come since the training."""
-    start = stored_weights(usable_features(log.mined.fitters))
-    examples = frozen_examples(log, start, log.folds(FROZEN), part_of(report, 0, 0.2))
+
+    def learn_frozen(report: Report) -> Arrays:
+        start = stored_weights(usable_features(log.mined.fitters))
+        examples = frozen_examples(log, start, log.folds(FROZEN), part_of(report, 0, 0.4))
+        return prefixed("frozen", examples.learn(part_of(report, 0.4, 1)))
+
+    def learn_live(stretches: Iterator[_Stretch], report: Report) -> Arrays:
+        examples = _live_examples(log, folds, stretches, part_of(report, 0, 0.5))
+        return prefixed("live", examples.learn(part_of(report, 0.5, 1)))
+
     if not live:
-        return prefixed("frozen", examples.learn(part_of(report, 0.2, 0.9)))
+        return learn_frozen(part_of(report, 0, 0.9))
+    folds = log.folds(LIVE)
+    stretches = map(partial(_stretch, log), folds)
+    if log.timeline.events > OVERLAPPED_EVENTS:
+        return learn_frozen(part_of(report, 0, 0.45)) | learn_live(stretches, part_of(report, 0.45, 0.9))
     with ThreadPoolExecutor(1) as beside:
-        frozen = beside.submit(examples.learn, lambda share: None)
-        if log.timeline.events > OVERLAPPED_EVENTS:
-            frozen.result()
-        weights = _live_examples(log, part_of(report, 0.3, 0.6)).learn(part_of(report, 0.6, 0.9))
-        return prefixed("frozen", frozen.result()) | prefixed("live", weights)
+        # Fitting tables calls plugins, which must stay on this thread.
+        weights = beside.submit(learn_live, iter(list(stretches)), lambda share: None)
+        return learn_frozen(part_of(report, 0, 0.9)) | weights.result()
 
 
 def frozen_examples(log: Log, start: Arrays, folds: Sequence[Fold], report: Report) -> Examples:
@@ -192,16 +204,22 @@ def frozen_examples(log: Log, start: Arrays, folds: Sequence[Fold], report: Repo
     return _collect(log, FROZEN, start, list(map(batches, folds)), report)
 
 
-def _live_examples(log: Log, report: Report) -> Examples:
+def _stretch(log: Log, fold: Fold) -> _Stretch:
+    data = log.before(fold.sampler.past.cut)
+    return Replay.of(data, fold.sampler, fold.rate), ExpectedDemands.fit(data), fit_tables(data)
+
+
+def _live_examples(
+    log: Log, folds: Sequence[Fold], stretches: Iterator[_Stretch], report: Report
+) -> Examples:
     """With live counts. The first fold is played twice: for the blend, and for rows."""
-    start, folds = stored_weights(usable_features([*log.mined.fitters, "live"])), log.folds(LIVE)
+    start = stored_weights(usable_features([*log.mined.fitters, "live"]))
     start["blend"] *= [AGED if source_of(name) in AGEING else 1 for name in start["features"].tolist()]
     level: Level = "places" if log.hierarchy.by_steps else "links"
 
     def batches(fold: Fold) -> Iterator[tuple[Rows, Ids]]:
-        data = log.before(fold.sampler.past.cut)
-        replay, expected = Replay.of(data, fold.sampler, fold.rate), ExpectedDemands.fit(data)
-        scorer = Scorer.of(fit_tables(data), log.hierarchy, Weights.of(start))
+        replay, expected, tables = next(stretches)
+        scorer = Scorer.of(tables, log.hierarchy, Weights.of(start))
         if fold is folds[0] and len(replay.targets):
             pool, sample = Pool.empty(), replay.sample(BLEND_CASES)
             features = [
