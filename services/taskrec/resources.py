@@ -69,7 +69,7 @@ def share_heap() -> None:
 
 
 def release_free_memory() -> None:
-    """Trims the C library's heap, whose gaps would otherwise make a busy server grow for hours."""
+    """Trims the C library's heap, whose gaps would otherwise make a busy server keep growing."""
     import pyarrow as pa
 
     pa.system_memory_pool().release_unused()
